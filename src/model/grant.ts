@@ -1,0 +1,71 @@
+import { sha256 } from "./ids.ts";
+import { canonicalJson, type Scalar } from "./json.ts";
+import type { Scope } from "./scope.ts";
+
+export type Inputs = Record<string, Scalar | Scalar[]>;
+
+/** Who a run acts as. */
+export interface Actor {
+  agent: string;
+  user: string;
+  tenant?: string;
+}
+
+export interface Run extends Actor {
+  id: string;
+  purpose?: string;
+  inputs: Inputs;
+  step: string;
+  /** The current step's grant. */
+  grant: string;
+  startedAt: number;
+  endedAt?: number;
+}
+
+export interface Grant extends Actor {
+  id: string;
+  run: string;
+  step: string;
+  budget?: string;
+  policy: string;
+  tokenId: string;
+  scopeHash: string;
+  /** The narrower `allow` that was asked for, which a renewal asks for again. */
+  requested?: unknown;
+  issuedAt: number;
+  expiresAt: number;
+}
+
+/** What has happened to a grant since its issue. */
+export interface Standing {
+  /** Why it ended. */
+  ended?: string;
+  revokedServers: string[];
+}
+
+/** A scope with its stored form. Equal scopes are stored once, however many grants hold them. */
+export interface SealedScope {
+  permits: Scope;
+  text: string;
+  hash: string;
+}
+
+export function sealScope(permits: Scope): SealedScope {
+  const text = canonicalJson([...permits.values()]);
+  return { permits, text, hash: sha256(text) };
+}
+
+export const REVOCABLE_KINDS = ["grant", "run", "budget", "agent", "server", "user"] as const;
+
+export interface RevocationTarget {
+  kind: (typeof REVOCABLE_KINDS)[number];
+  id: string;
+}
+
+export interface Revocation extends RevocationTarget {
+  revokedAt: number;
+}
+
+export function serverOf(toolId: string): string {
+  return toolId.slice(0, toolId.indexOf("."));
+}

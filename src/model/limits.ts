@@ -1,0 +1,19 @@
+const MIB = 1024 * 1024;
+
+/** The settings under `limits`, with their defaults. */
+export const DEFAULT_LIMITS = {
+  request_bytes: 16 * MIB,
+  result_bytes: 64 * MIB,
+  json_depth: 128,
+  calls_in_flight: 1024,
+  upstream_processes: 64,
+  upstream_sessions: 1024,
+  unauthenticated_per_minute: 600,
+  /** Leaves room for a client's own prefix, such as `mcp__remit__`, within 64 characters. */
+  tool_name_length: 52,
+};
+
+export type Limits = typeof DEFAULT_LIMITS;
+
+/** The configuration cannot state its own bound, so this one is set by REMIT_CONFIG_BYTES. */
+export const DEFAULT_CONFIG_BYTES = 16 * MIB;

@@ -1,0 +1,131 @@
+/** What the journal holds. Fields are in snake case, as `remit audit --json` prints them. */
+import type { RevocationTarget } from "./grant.ts";
+import { contentId, sha256 } from "./ids.ts";
+import type { JsonObject } from "./json.ts";
+import type { RefusalCode } from "./refusal.ts";
+import type { RequestErrorCode } from "./request-error.ts";
+
+/** The fields that records are found by. */
+interface Subjects {
+  run?: string;
+  grant?: string;
+  agent?: string;
+  user?: string;
+  tool?: string;
+  code?: string;
+}
+
+export interface GrantRecord extends Subjects {
+  kind: "grant";
+  decision: string;
+  cause: "start" | "step" | "renew";
+  tenant?: string;
+  step: string;
+  token: string;
+  budget?: string;
+  policy: string;
+  rule: string;
+  /** The hash under which the store keeps the scope. */
+  scope: string;
+  tools: string[];
+  /** Names `tools`, for calls to refer to. */
+  visible: string;
+  expires_at: string;
+}
+
+export interface GrantRefusedRecord extends Subjects {
+  kind: "grant_refused";
+  decision: string;
+  code: RequestErrorCode;
+  reason: string;
+  step?: string;
+  policy: string;
+  rule?: string;
+}
+
+export interface CallRecord extends Subjects {
+  kind: "call";
+  decision: string;
+  allowed: boolean;
+  code?: RefusalCode;
+  reason?: string;
+  step?: string;
+  token?: string;
+  budget?: string;
+  rule?: string;
+  /** Names the tools visible then: those of the grant's record, or of a `tools` record. */
+  visible?: string;
+  /** A keyed hash. */
+  arguments?: string;
+  checked?: JsonObject;
+}
+
+export type Outcome = "ok" | "error" | "cancelled" | "not_sent" | "unknown";
+
+export interface OutcomeRecord extends Subjects {
+  kind: "outcome";
+  decision: string;
+  outcome: Outcome;
+  code?: RefusalCode;
+}
+
+export interface ChainHead {
+  length: number;
+  hash: string;
+}
+
+export type JournalRecord =
+  | GrantRecord
+  | GrantRefusedRecord
+  | CallRecord
+  | OutcomeRecord
+  | (Subjects &
+      (
+        | { kind: "tools"; visible: string; tools: string[] }
+        | { kind: "run_ended" }
+        | { kind: "revocation" | "restoration"; target: RevocationTarget; by: string }
+        | { kind: "policy"; policy: string }
+        | { kind: "key_rotation"; key: string; compromised: boolean; by: string }
+        | { kind: "chain"; chain: string }
+        | { kind: "checkpoint"; signed: string }
+      ));
+
+export type TimedRecord = JournalRecord & { time: string };
+
+/** The value of `visible` for a list of tools. */
+export function toolsetId(tools: string[]): string {
+  return contentId("tls", tools.join("\n"));
+}
+
+/** The records of one commit by one writer: a link in that writer's chain. */
+export interface Block {
+  /** Its place among the blocks of all chains. */
+  seq: number;
+  chain: string;
+  /** Its place in its chain, from 1. */
+  length: number;
+  timeMs: number;
+  hash: string;
+  /** One JSON record a line. */
+  records: string;
+}
+
+/** Records each other chain's opening, and holds the checkpoints. */
+export const ROOT_CHAIN = "root";
+
+export function emptyHead(chain: string): ChainHead {
+  return { length: 0, hash: chain };
+}
+
+export function extendChain(head: ChainHead, timeMs: number, records: string): ChainHead {
+  return { length: head.length + 1, hash: sha256(`${head.hash}\n${timeMs}\n${records}`) };
+}
+
+/** A grant needs no index of its own: its run has one. */
+export const INDEXED_FIELDS = ["run", "agent", "user", "tool", "code", "kind"] as const;
+
+export interface JournalFilter extends Subjects {
+  kind?: string;
+  sinceMs?: number;
+  untilMs?: number;
+}

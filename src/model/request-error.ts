@@ -1,0 +1,34 @@
+/** Each way in which a request to the broker can fail, with its HTTP status. */
+const STATUS = {
+  invalid_request: 400,
+  invalid_input: 400,
+  input_missing: 400,
+  forbidden: 403,
+  user_not_allowed: 403,
+  step_not_allowed: 403,
+  scope_not_allowed: 403,
+  input_already_set: 403,
+  revoked: 403,
+  run_ended: 403,
+  not_found: 404,
+  conflict: 409,
+  request_too_large: 413,
+  idempotency_key_reused: 422,
+} as const;
+
+export type RequestErrorCode = keyof typeof STATUS;
+
+export class RequestError extends Error {
+  constructor(
+    readonly code: RequestErrorCode,
+    message: string,
+    /** The deciding rule, as `file:line`. */
+    readonly rule?: string,
+  ) {
+    super(message);
+  }
+
+  get status(): number {
+    return STATUS[this.code];
+  }
+}

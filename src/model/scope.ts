@@ -1,0 +1,176 @@
+/**
+ * The scope algebra. Its laws, which the property tests hold it to:
+ * `intersect` admits exactly what both sides admit, and `covers` says yes only when it can prove it.
+ */
+import type { ApprovalRule } from "./approval.ts";
+import {
+  type Constraint,
+  constraintCovers,
+  describeConstraint,
+  intersectConstraints,
+  satisfies,
+} from "./constraint.ts";
+import { isWithinName, joinName, leavesAt, presentAt } from "./dotted.ts";
+import { canonicalJson, isObject, type JsonObject, own } from "./json.ts";
+import { shorten } from "./text.ts";
+
+/** What may be done with one tool. It is JSON, and travels in tokens as it is. */
+export interface Permit {
+  tool: string;
+  /** Counted from the grant's issue. */
+  ttl_ms: number;
+  args?: Record<string, Constraint>;
+  /** The only keys that may appear in the arguments (`""`) or in an object within them. */
+  only?: Record<string, string[]>;
+  fields?: string[];
+  rows?: number;
+  bytes?: number;
+  calls?: number;
+  /** Each rule must be met. */
+  approval?: ApprovalRule[];
+  preview_only?: true;
+}
+
+export type Scope = ReadonlyMap<string, Permit>;
+
+export interface Call {
+  tool: string;
+  args: JsonObject;
+  nowMs: number;
+  /** Time since the grant was issued. */
+  ageMs: number;
+}
+
+export interface Violation {
+  argument: string;
+  /** Completes "… must be". */
+  expected: string;
+}
+
+const COUNTS = ["ttl_ms", "rows", "bytes", "calls"] as const;
+
+export function scopeOf(permits: Iterable<Permit>): Scope {
+  return new Map(Array.from(permits, (permit) => [permit.tool, permit]));
+}
+
+export function isCurrent(permit: Permit, ageMs: number): boolean {
+  return ageMs < permit.ttl_ms;
+}
+
+export function admits(scope: Scope, call: Call): boolean {
+  const permit = scope.get(call.tool);
+  return (
+    permit !== undefined && isCurrent(permit, call.ageMs) && !findViolation(permit, call.args, call.nowMs)
+  );
+}
+
+export function findViolation(permit: Permit, args: JsonObject, nowMs: number): Violation | undefined {
+  for (const argument in permit.args) {
+    const constraint = permit.args[argument] as Constraint;
+    if (!leavesAt(args, argument).every((leaf) => satisfies(constraint, leaf, nowMs))) {
+      return { argument, expected: describeConstraint(constraint) };
+    }
+  }
+  for (const parent in permit.only) {
+    const allowed = permit.only[parent] as string[];
+    for (const object of presentAt(args, parent).filter(isObject)) {
+      const extra = Object.keys(object).find((key) => !allowed.includes(key));
+      if (extra !== undefined)
+        return { argument: joinName(parent, shorten(extra, 64)), expected: "left out" };
+    }
+  }
+  return undefined;
+}
+
+export function intersect(left: Scope, right: Scope): Scope {
+  return scopeOf(
+    [...left.values()].flatMap((permit) => {
+      const other = right.get(permit.tool);
+      return other ? [intersectPermits(permit, other)] : [];
+    }),
+  );
+}
+
+export function intersectPermits(left: Permit, right: Permit): Permit {
+  const both: Permit = {
+    tool: left.tool,
+    ttl_ms: left.ttl_ms,
+    args: combine(left.args, right.args, (a, b) => mergeByKey(a, b, intersectConstraints)),
+    only: combine(left.only, right.only, (a, b) =>
+      mergeByKey(a, b, (x, y) => x.filter((key) => y.includes(key))),
+    ),
+    fields: combine(left.fields, right.fields, (a, b) => [
+      ...new Set([
+        ...a.filter((field) => showsField(b, field)),
+        ...b.filter((field) => showsField(a, field)),
+      ]),
+    ]),
+    approval: combine(left.approval, right.approval, (a, b) => [
+      ...a,
+      ...b.filter((rule) => !hasRule(a, rule)),
+    ]),
+    preview_only: left.preview_only ?? right.preview_only,
+  };
+  for (const count of COUNTS) {
+    const least = combine(left[count], right[count], Math.min);
+    if (least !== undefined) both[count] = least;
+  }
+  return both;
+}
+
+export function covers(wide: Scope, narrow: Scope): boolean {
+  return [...narrow.values()].every((permit) => {
+    const outer = wide.get(permit.tool);
+    return outer !== undefined && findExcess(outer, permit) === undefined;
+  });
+}
+
+/** Names a part in which `narrow` may allow more than `wide`. */
+export function findExcess(wide: Permit, narrow: Permit): string | undefined {
+  for (const [argument, constraint] of Object.entries(wide.args ?? {})) {
+    const held = own(narrow.args, argument);
+    if (held ? !constraintCovers(constraint, held) : !(constraint.optional && isShutOut(narrow, argument))) {
+      return `the argument ${argument}, which must be ${describeConstraint(constraint)}`;
+    }
+  }
+  for (const [parent, allowed] of Object.entries(wide.only ?? {})) {
+    if (parent !== "" && own(narrow.only, "")?.every((key) => !isWithinName(parent, key))) continue;
+    if (!own(narrow.only, parent)?.every((key) => allowed.includes(key))) return "its optional arguments";
+  }
+  const { fields } = wide;
+  if (fields && !narrow.fields?.every((field) => showsField(fields, field))) return "fields";
+  if (wide.approval?.some((rule) => !hasRule(narrow.approval ?? [], rule))) return "approval";
+  if (wide.preview_only && !narrow.preview_only) return "preview";
+  const count = COUNTS.find((name) => (narrow[name] ?? Infinity) > (wide[name] ?? Infinity));
+  return count === "ttl_ms" ? "ttl" : count;
+}
+
+function isShutOut(permit: Permit, argument: string): boolean {
+  return own(permit.only, "")?.every((key) => !isWithinName(argument, key)) ?? false;
+}
+
+function showsField(fields: string[], field: string): boolean {
+  return fields.some((shown) => isWithinName(field, shown));
+}
+
+function hasRule(rules: ApprovalRule[], rule: ApprovalRule): boolean {
+  return rules.some((held) => canonicalJson(held) === canonicalJson(rule));
+}
+
+/** An absent side sets no bound. */
+function combine<Part>(
+  left: Part | undefined,
+  right: Part | undefined,
+  both: (a: Part, b: Part) => Part,
+): Part | undefined {
+  return left === undefined || right === undefined ? (left ?? right) : both(left, right);
+}
+
+function mergeByKey<Part>(
+  left: Record<string, Part>,
+  right: Record<string, Part>,
+  both: (a: Part, b: Part) => Part,
+): Record<string, Part> {
+  const keys = Object.keys({ ...left, ...right });
+  return Object.fromEntries(keys.map((key) => [key, combine(own(left, key), own(right, key), both) as Part]));
+}
