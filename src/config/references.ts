@@ -1,0 +1,89 @@
+/** What can be checked without asking a server: every name refers to something, and keys fit together. */
+import { listOf } from "../model/json.ts";
+import { type Path, type Report, suggest } from "./problems.ts";
+import type { AgentSpec, ConfigSpec, ServerSpec, SpendSpec } from "./schema.ts";
+import { checkToolPattern, declaredTools } from "./tool-patterns.ts";
+
+type NeedName = (kind: string, name: string, known: object, path: Path) => void;
+
+export function checkReferences(spec: ConfigSpec, report: Report): void {
+  const declared = declaredTools(spec);
+  const need: NeedName = (kind, name, known, path) => {
+    if (Object.hasOwn(known, name)) return;
+    report(
+      path,
+      `There is no ${kind} "${name}".`,
+      suggest(name, Object.keys(known), `Define it under \`${kind}s\`.`),
+    );
+  };
+  const needRoles = (roles: string[] | undefined, path: Path): void => {
+    for (const [index, role] of (roles ?? []).entries()) need("role", role, spec.roles, [...path, index]);
+  };
+
+  for (const [name, server] of Object.entries(spec.servers)) checkServer(server, ["servers", name], report);
+  for (const [name, patterns] of Object.entries(spec.roles)) {
+    for (const [index, pattern] of patterns.entries())
+      checkToolPattern(pattern, declared, ["roles", name, index], report);
+  }
+  for (const [name, user] of Object.entries(spec.users)) needRoles(user.roles, ["users", name, "roles"]);
+  for (const [name, agent] of Object.entries(spec.agents)) {
+    const path = ["agents", name];
+    if (agent.budget !== undefined) need("budget", agent.budget, spec.budgets, [...path, "budget"]);
+    needRoles(agent.users?.roles, [...path, "users", "roles"]);
+    checkWorkflow(agent, path, need, report);
+    for (const [step, { allow }] of Object.entries(agent.steps)) {
+      for (const [pattern, { approval }] of Object.entries(allow)) {
+        const rulePath = [...path, "steps", step, "allow", pattern];
+        checkToolPattern(pattern, declared, rulePath, report);
+        if (typeof approval === "object") needRoles(approval.by, [...rulePath, "approval", "by"]);
+      }
+    }
+  }
+}
+
+function checkWorkflow(agent: AgentSpec, path: Path, need: NeedName, report: Report): void {
+  const steps = Object.keys(agent.steps);
+  if (steps.length === 0)
+    report([...path, "steps"], "An agent needs a step.", "Add one, with what it may `allow`.");
+  else if (agent.start !== undefined) need("step", agent.start, agent.steps, [...path, "start"]);
+  else if (steps.length > 1)
+    report(path, "This agent has several steps and no first one.", `Add \`start: ${steps[0]}\`.`);
+  for (const [step, { next }] of Object.entries(agent.steps)) {
+    for (const [index, name] of next.entries())
+      need("step", name, agent.steps, [...path, "steps", step, "next", index]);
+  }
+}
+
+function checkServer(server: ServerSpec, path: Path, report: Report): void {
+  if ((server.command === undefined) === (server.url === undefined)) {
+    report(path, "A server needs either `command` or `url`.", "Give exactly one of the two.");
+    return;
+  }
+  const misplaced = server.url === undefined ? (["headers"] as const) : (["args", "env", "cwd"] as const);
+  for (const key of misplaced.filter((name) => server[name] !== undefined)) {
+    const fix =
+      server.url === undefined
+        ? "Pass secrets to a command in `env`."
+        : "Pass secrets to a URL in `headers`.";
+    report([...path, key], `\`${key}\` has no effect on this kind of server.`, fix);
+  }
+  for (const [name, tool] of Object.entries(server.tools)) {
+    const toolPath = [...path, "tools", name];
+    if (name.includes("*"))
+      report(toolPath, "Tools are declared one by one.", "Name each tool, with its effect.");
+    for (const spend of listOf(tool.spend ?? [])) checkSpend(spend, [...toolPath, "spend"], report);
+  }
+}
+
+function checkSpend(spend: SpendSpec, path: Path, report: Report): void {
+  const needOne = (...keys: (keyof SpendSpec)[]): void => {
+    if (keys.filter((key) => spend[key] !== undefined).length === 1) return;
+    report(
+      path,
+      `\`spend\` needs exactly one of ${keys.join(", ")}.`,
+      "Write, for example, { arg: amount, currency: USD }.",
+    );
+  };
+  needOne("arg", "amount");
+  needOne("currency", "currency_arg");
+}

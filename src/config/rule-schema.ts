@@ -1,0 +1,62 @@
+/** `allow`, as a step and a request for a narrower grant both write it. */
+import { z } from "zod";
+import { count, duration, name, numeric, oneOrMore, positiveCount, scalar, text } from "./values.ts";
+
+const values = z.union([scalar, z.array(scalar).min(1)]);
+const numberOrInput = z.union([numeric, z.string().startsWith("$input.", "a number or $input.NAME")]);
+
+const conditions = z.strictObject({
+  equals: values.optional().describe("A value, a list of values, $input.NAME or $user.id."),
+  min: numberOrInput.optional(),
+  max: numberOrInput.optional(),
+  under: oneOrMore(text)
+    .optional()
+    .describe("A folder, relative to this file. Symbolic links are resolved first."),
+  host: oneOrMore(text).optional().describe("The host of an http(s) URL: example.com or *.example.com."),
+  domain: oneOrMore(text).optional().describe("The domain of every mail address in the value."),
+  relative_path: z.literal(true).optional().describe("No dot segments, encoded or not, and no ? or #."),
+  pattern: text.optional().describe("An RE2 expression that the whole value must match."),
+  within: z
+    .strictObject({ from: text.optional(), to: text.optional(), last: duration(36_500).optional() })
+    .optional()
+    .describe("A time range: RFC 3339 dates or times, or the last so many days."),
+  optional: z.boolean().optional().describe("The argument may be left out."),
+});
+
+const constraint = z.union([...values.options, conditions]).meta({ id: "constraint" });
+
+const approval = z.union([
+  z.enum(["none", "confirm"]),
+  z.strictObject({
+    by: z.array(name).min(1).optional().describe("Roles that may approve. Default: the run's user."),
+    count: positiveCount.optional().describe("How many different people must approve."),
+    above: numeric.optional().describe("Ask only when the call spends more than this."),
+    ttl: duration(30).optional().describe("How long a plan waits."),
+  }),
+]);
+
+const rule = z
+  .strictObject({
+    args: z
+      .record(text, constraint)
+      .optional()
+      .describe("Constraints by argument. A dotted name reaches into objects."),
+    free: z.array(text).optional().describe("Optional arguments of a write that stay allowed beside `args`."),
+    fields: z.array(text).min(1).optional().describe("The only result fields that the caller sees."),
+    rows: positiveCount.optional().describe("Lists in the result are cut to this length."),
+    bytes: positiveCount.optional().describe("A larger result is withheld."),
+    calls: count.optional().describe("Calls of each tool in this step, over the whole run."),
+    ttl: duration(1).optional().describe("How long after the grant's issue the tool can be called."),
+    approval: approval.optional(),
+  })
+  .meta({ id: "rule" });
+
+export const allowSchema = z
+  .record(text, rule)
+  .describe("Rules by `server.tool`, or by a pattern that ends in *.");
+
+export type ConditionsSpec = z.output<typeof conditions>;
+export type ConstraintSpec = z.output<typeof constraint>;
+export type ApprovalSpec = z.output<typeof approval>;
+export type RuleSpec = z.output<typeof rule>;
+export type AllowSpec = z.output<typeof allowSchema>;

@@ -1,0 +1,134 @@
+/** The shape of remit.yaml. The JSON Schema for editors is generated from it. */
+import { z } from "zod";
+import { DEFAULT_LIMITS } from "../model/limits.ts";
+import { allowSchema } from "./rule-schema.ts";
+import {
+  count,
+  currency,
+  duration,
+  hostPattern,
+  name,
+  numeric,
+  oneOrMore,
+  positiveCount,
+  section,
+  text,
+} from "./values.ts";
+
+const argumentNames = z.array(text).default([]);
+const money = numeric.refine((amount) => !amount.toString().startsWith("-"), "at least 0");
+
+const spend = z.strictObject({
+  arg: text.optional().describe("The argument that holds the amount."),
+  amount: money.optional().describe("What every call costs."),
+  currency: currency.optional(),
+  currency_arg: text.optional().describe("The argument that names the currency."),
+  unit: z.enum(["major", "minor"]).default("major").describe("minor: the amount is in cents or the like."),
+});
+
+const tool = z.strictObject({
+  effect: z.enum(["read", "write", "irreversible"]),
+  paths: argumentNames.describe("Arguments that are file paths."),
+  urls: argumentNames.describe("Arguments that are URLs."),
+  recipients: argumentNames.describe("Arguments that name who gets a message."),
+  spend: oneOrMore(spend).optional(),
+});
+
+const server = z.strictObject({
+  command: text.optional().describe("A program that speaks MCP over stdio."),
+  args: z.array(z.string()).optional(),
+  env: z.record(text, z.string()).optional().describe("${NAME} takes a secret from Remit's environment."),
+  cwd: text.optional().describe("The program's working folder. Default: this file's folder."),
+  isolation: z
+    .enum(["user", "run", "shared"])
+    .optional()
+    .describe("Who shares one process or session. Default: user."),
+  url: text.optional().describe("A remote MCP endpoint."),
+  headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "an HTTP header name"), z.string()).optional(),
+  base: text.optional().describe("What relative path arguments start from. Default: the working folder."),
+  prefix: z.boolean().default(true).describe("false lists tools under their own names."),
+  timeout: duration(1)
+    .optional()
+    .describe("How long a call may go without an answer or progress. Default: 2m."),
+  tools: section(text, tool).describe("A tool that is not listed cannot be called."),
+});
+
+function limitsOf<Amount extends z.ZodType>(amount: Amount) {
+  const most = amount.optional();
+  const per = z.enum(["user", "tenant"]).optional().describe("Count each user's or tenant's windows apart.");
+  return oneOrMore(z.strictObject({ run: most, minute: most, hour: most, day: most, per }));
+}
+
+const countLimits = limitsOf(count).meta({ id: "limits" });
+
+const budget = z.strictObject({
+  spend: section(currency, limitsOf(money)),
+  messages: countLimits.optional().describe("One for each recipient."),
+  writes: countLimits.optional().describe("Write and irreversible calls."),
+  irreversible: countLimits.optional(),
+  destinations: section(hostPattern, countLimits).describe("Calls by host."),
+});
+
+const scalarType = z.enum(["string", "integer", "number", "boolean"]);
+const inputType = z.union([scalarType, z.tuple([scalarType])]);
+
+const step = z.strictObject({
+  ttl: duration(1).optional().describe("How long a grant for this step lives. Default: 5m."),
+  allow: allowSchema.nullish().transform((allow) => allow ?? {}),
+  next: z.array(name).default([]),
+});
+
+const agent = z.strictObject({
+  budget: name.optional(),
+  inputs: z.union([z.array(name), z.record(name, inputType)]).default([]),
+  users: z
+    .strictObject({ asserted: z.literal(true), roles: z.array(name) })
+    .optional()
+    .describe("The orchestrator names users who are not in this file."),
+  start: name.optional().describe("May be left out where there is one step."),
+  steps: z.record(name, step),
+});
+
+const sections = {
+  servers: section(name, server),
+  roles: section(name, z.array(text)).describe("The tools that each role may use."),
+  users: section(text, z.strictObject({ roles: z.array(name).default([]), tenant: text.optional() })),
+  budgets: section(name, budget),
+  agents: section(name, agent),
+};
+
+export const SECTIONS = Object.keys(sections) as (keyof typeof sections)[];
+
+const limitSettings = Object.fromEntries(
+  Object.entries(DEFAULT_LIMITS).map(([setting, value]) => [setting, positiveCount.default(value)]),
+) as Record<keyof typeof DEFAULT_LIMITS, z.ZodDefault<z.ZodInt>>;
+
+export const mainFileSchema = z.strictObject({
+  version: z.literal(1),
+  name: name.describe("Names the state folder."),
+  include: z.array(text).default([]).describe("Files with more servers, roles, users, budgets or agents."),
+  limits: z
+    .strictObject({
+      ...limitSettings,
+      json_depth: positiveCount.max(1000).default(DEFAULT_LIMITS.json_depth),
+      tool_name_length: z.int().min(16).default(DEFAULT_LIMITS.tool_name_length),
+    })
+    .prefault({}),
+  ...sections,
+});
+
+export const includedFileSchema = z.strictObject({ version: z.literal(1).optional(), ...sections });
+
+export type ConfigSpec = z.output<typeof mainFileSchema>;
+export type ServerSpec = z.output<typeof server>;
+export type ToolSpec = z.output<typeof tool>;
+export type SpendSpec = z.output<typeof spend>;
+export type BudgetSpec = z.output<typeof budget>;
+export type AgentSpec = z.output<typeof agent>;
+export type StepSpec = z.output<typeof step>;
+export type InputType = z.output<typeof inputType>;
+export type Effect = ToolSpec["effect"];
+
+export function jsonSchemaOf(schema: z.ZodType): object {
+  return z.toJSONSchema(schema, { io: "input", target: "draft-7", unrepresentable: "any" });
+}
