@@ -1,0 +1,126 @@
+import type { Grant, Revocation, RevocationTarget, Run, Standing } from "../../model/grant.ts";
+import { parseJson, stringifyJson } from "../../model/json.ts";
+import type { JournalRecord } from "../../model/records.ts";
+import type { GrantStore, Issue, IssueVerdict, Once } from "../store.ts";
+import type { Commits, Transaction } from "./commits.ts";
+import type { Database } from "./database.ts";
+import { claimReply, recallReply } from "./replies.ts";
+import { barOn, listRevocations, restore, revoke, revokedServers } from "./revocations.ts";
+import { below, endGrants, lineageOf, readStanding } from "./standing.ts";
+
+export class SqliteGrants implements GrantStore {
+  constructor(
+    private readonly database: Database,
+    private readonly commits: Commits,
+    private readonly now: () => number,
+  ) {}
+
+  issue(issue: Issue): Promise<IssueVerdict> {
+    return this.commits.run((transaction) => this.#issue(transaction, issue));
+  }
+
+  #issue(transaction: Transaction, { run, grant, scope, replaces, once, record }: Issue): IssueVerdict {
+    const { database } = this;
+    const bar = barOn(database, grant);
+    if (bar) return { kind: "revoked", by: bar };
+    if (replaces) {
+      const current = database.get<{ grant_id: string; ended_at: number | null }>(
+        "SELECT grant_id, ended_at FROM runs WHERE id = ?",
+        run.id,
+      );
+      if (current?.ended_at !== null) return { kind: "run_ended" };
+      if (current.grant_id !== replaces) return { kind: "overtaken" };
+    }
+    if (!claimReply(database, once, transaction.nowMs)) return { kind: "overtaken" };
+
+    if (replaces) endGrants(database, transaction, below(`${run.id}/`), "its run has a newer grant");
+    database.run(
+      "INSERT INTO runs VALUES (?, ?, NULL, ?) ON CONFLICT DO UPDATE SET grant_id = excluded.grant_id, body = excluded.body",
+      run.id,
+      grant.id,
+      stringifyJson(run),
+    );
+    if (!database.get("SELECT 1 FROM scopes WHERE hash = ?", scope.hash)) {
+      database.run("INSERT INTO scopes VALUES (?, ?)", scope.hash, scope.text);
+    }
+    const servers = revokedServers(database);
+    database.run(
+      "INSERT INTO grants VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+      grant.id,
+      servers.length > 0 ? JSON.stringify(servers) : null,
+      grant.expiresAt,
+      lineageOf(grant),
+      grant.run,
+      grant.agent,
+      grant.user,
+      grant.budget ?? null,
+      stringifyJson(grant),
+    );
+    transaction.records.push(record);
+    return { kind: "issued", standing: { revokedServers: servers } };
+  }
+
+  async run(id: string): Promise<Run | undefined> {
+    const row = this.database.get<{ body: string; ended_at: number | null }>(
+      "SELECT body, ended_at FROM runs WHERE id = ?",
+      id,
+    );
+    return row && { ...(parseJson(row.body) as unknown as Run), endedAt: row.ended_at ?? undefined };
+  }
+
+  async grant(id: string): Promise<Grant | undefined> {
+    const row = this.database.get<{ body: string }>("SELECT body FROM grants WHERE id = ?", id);
+    return row && (parseJson(row.body) as unknown as Grant);
+  }
+
+  async scopeText(hash: string): Promise<string | undefined> {
+    return this.database.get<{ permits: string }>("SELECT permits FROM scopes WHERE hash = ?", hash)?.permits;
+  }
+
+  async standing(grant: string): Promise<Standing> {
+    return readStanding(this.database, grant);
+  }
+
+  end(grant: Grant, why: string): Promise<void> {
+    return this.commits.run((transaction) => {
+      endGrants(this.database, transaction, { where: "id = ?", parameters: [grant.id] }, why);
+    });
+  }
+
+  endRun(id: string, record: JournalRecord): Promise<void> {
+    return this.commits.run((transaction) => {
+      const { changes } = this.database.run(
+        "UPDATE runs SET ended_at = ? WHERE id = ? AND ended_at IS NULL",
+        transaction.nowMs,
+        id,
+      );
+      if (changes === 0) return;
+      endGrants(this.database, transaction, below(`${id}/`), "its run ended");
+      transaction.records.push(record);
+    });
+  }
+
+  revoke(target: RevocationTarget, declared: boolean, record: JournalRecord): Promise<number | undefined> {
+    return this.commits.run((transaction) => {
+      const touched = revoke(this.database, transaction, target, declared);
+      if (touched !== undefined) transaction.records.push(record);
+      return touched;
+    });
+  }
+
+  restore(target: RevocationTarget, record: JournalRecord): Promise<boolean> {
+    return this.commits.run((transaction) => {
+      const restored = restore(this.database, target);
+      if (restored) transaction.records.push(record);
+      return restored;
+    });
+  }
+
+  async revocations(): Promise<Revocation[]> {
+    return listRevocations(this.database);
+  }
+
+  async recall(key: string): Promise<Once | undefined> {
+    return recallReply(this.database, key, this.now());
+  }
+}

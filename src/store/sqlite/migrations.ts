@@ -1,0 +1,62 @@
+import type { Database } from "better-sqlite3";
+import { StoreError } from "../store.ts";
+
+/** Entry n takes the store from format n to n + 1. A released entry never changes. */
+const MIGRATIONS = [
+  `
+  CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
+  CREATE TABLE policies (version TEXT PRIMARY KEY, registered_at INTEGER NOT NULL, content TEXT NOT NULL) STRICT;
+  CREATE TABLE signing_keys (
+    id TEXT PRIMARY KEY, public_jwk TEXT NOT NULL, private_jwk TEXT,
+    retired_at INTEGER, compromised INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+
+  CREATE TABLE runs (id TEXT PRIMARY KEY, grant_id TEXT NOT NULL, ended_at INTEGER, body TEXT NOT NULL) STRICT;
+  CREATE TABLE scopes (hash TEXT PRIMARY KEY, permits TEXT NOT NULL) STRICT;
+  CREATE TABLE grants (
+    id TEXT PRIMARY KEY, ended TEXT, revoked_servers TEXT, expires_at INTEGER NOT NULL, lineage TEXT NOT NULL,
+    run TEXT NOT NULL, agent TEXT NOT NULL, user TEXT NOT NULL, budget TEXT, body TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX open_grants ON grants (lineage) WHERE ended IS NULL;
+  CREATE TABLE revocations (
+    kind TEXT NOT NULL, id TEXT NOT NULL, bars TEXT NOT NULL, revoked_at INTEGER NOT NULL, PRIMARY KEY (kind, id)
+  ) STRICT;
+  CREATE INDEX revocations_by_bar ON revocations (bars);
+  CREATE TABLE replies (
+    key TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, expires_at INTEGER NOT NULL, reply TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX replies_by_expiry ON replies (expires_at);
+
+  -- Amounts are decimal text: scaled money does not fit in 64 bits.
+  CREATE TABLE meters (meter TEXT PRIMARY KEY, used TEXT NOT NULL) STRICT, WITHOUT ROWID;
+  CREATE TABLE meter_slices (
+    meter TEXT NOT NULL, leaves_at INTEGER NOT NULL, amount TEXT NOT NULL, PRIMARY KEY (meter, leaves_at)
+  ) STRICT, WITHOUT ROWID;
+
+  CREATE TABLE journal (
+    seq INTEGER PRIMARY KEY, chain TEXT NOT NULL, length INTEGER NOT NULL, time_ms INTEGER NOT NULL,
+    hash TEXT NOT NULL, terms TEXT NOT NULL, records TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX root_chain ON journal (seq) WHERE chain = 'root';
+  CREATE TABLE journal_segments (segment INTEGER PRIMARY KEY, first_ms INTEGER NOT NULL, last_ms INTEGER NOT NULL) STRICT;
+  CREATE TABLE journal_index (
+    segment INTEGER NOT NULL, term TEXT NOT NULL, blocks TEXT NOT NULL, PRIMARY KEY (segment, term)
+  ) STRICT, WITHOUT ROWID;
+  `,
+];
+
+export function migrate(database: Database): void {
+  const format = (): number => database.pragma("user_version", { simple: true }) as number;
+  if (format() === MIGRATIONS.length) return;
+  // Asked again under the write lock: another process may be starting at the same moment.
+  const upgrade = database.transaction(() => {
+    if (format() > MIGRATIONS.length) {
+      throw new StoreError(
+        `it has format ${format()}, and this Remit reads up to ${MIGRATIONS.length}. Upgrade Remit`,
+      );
+    }
+    for (const migration of MIGRATIONS.slice(format())) database.exec(migration);
+    database.pragma(`user_version = ${MIGRATIONS.length}`);
+  });
+  upgrade.immediate();
+}

@@ -1,0 +1,28 @@
+import { join } from "node:path";
+import type { Store } from "../store.ts";
+import { SqliteCalls } from "./calls.ts";
+import { Commits } from "./commits.ts";
+import { Database } from "./database.ts";
+import { DiskSync } from "./disk-sync.ts";
+import { SqliteGrants } from "./grants.ts";
+import { SqliteJournal } from "./journal.ts";
+import { SqliteKeys } from "./keys.ts";
+import { SqliteSettings } from "./settings.ts";
+
+/** Opens the embedded store. Any number of processes on one machine may share it. */
+export async function openSqliteStore(stateFolder: string, now: () => number = Date.now): Promise<Store> {
+  const path = join(stateFolder, "remit.db");
+  const database = await Database.open(path);
+  const commits = new Commits(database, new DiskSync(path), now);
+  return {
+    grants: new SqliteGrants(database, commits, now),
+    calls: new SqliteCalls(database, commits),
+    journal: new SqliteJournal(database, commits),
+    keys: new SqliteKeys(database, commits),
+    settings: new SqliteSettings(database, commits),
+    async close(): Promise<void> {
+      await commits.close();
+      database.connection.close();
+    },
+  };
+}
