@@ -1,0 +1,295 @@
+import type { AllowSpec } from "../config/rule-schema.ts";
+import {
+  type Grant,
+  type Inputs,
+  type Run,
+  type SealedScope,
+  type Standing,
+  serverOf,
+} from "../model/grant.ts";
+import { newId } from "../model/ids.ts";
+import { type GrantRecord, type GrantRefusedRecord, toolsetId } from "../model/records.ts";
+import { RequestError } from "../model/request-error.ts";
+import { shorten } from "../model/text.ts";
+import { rfc3339 } from "../model/time.ts";
+import { addInputs } from "../policy/inputs.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { Store } from "../store/store.ts";
+import { type Claim, claimFor, earlierReply } from "./once.ts";
+import { readRequest, renewRequest, startRequest, stepRequest } from "./requests.ts";
+import type { Scopes } from "./scopes.ts";
+import type { Tokens } from "./tokens.ts";
+
+export interface IssuedGrant {
+  run: string;
+  grant: string;
+  step: string;
+  tools: string[];
+  token: string;
+  expires_at: string;
+  /** When the first of its tools lapses. */
+  renew_at: string;
+}
+
+export interface RunState {
+  run: string;
+  agent: string;
+  user: string;
+  tenant?: string;
+  purpose?: string;
+  state: "active" | "ended" | "revoked";
+  step: string;
+  next: string[];
+  grant: string;
+  inputs: Inputs;
+  started_at: string;
+  ended_at?: string;
+}
+
+/** A request as a door passes it on. The broker validates it, so that a bad one is recorded too. */
+export interface Petition {
+  agent: string;
+  body: unknown;
+  idempotencyKey?: string;
+}
+
+/** The run as it would be with a new grant. */
+interface Move {
+  run: Omit<Run, "grant">;
+  requested?: AllowSpec;
+  replaces?: string;
+}
+
+/** What is known about a request so far, for the record of its refusal. */
+type Known = Pick<GrantRefusedRecord, "run" | "user" | "step">;
+
+const MOST_ATTEMPTS = 8;
+
+/** Starts runs, moves them between steps, and decides each grant afresh. */
+export class Broker {
+  constructor(
+    private readonly store: Store,
+    private readonly tokens: Tokens,
+    private readonly scopes: Scopes,
+    private readonly policy: () => Policy,
+  ) {}
+
+  startRun(petition: Petition): Promise<IssuedGrant> {
+    return this.#decide("start", petition, undefined, async (policy, known) => {
+      const { user, tenant, inputs, purpose, allow } = readRequest(startRequest, petition.body);
+      const agent = policy.agent(petition.agent);
+      Object.assign(known, { user, step: agent.start });
+      const actor = {
+        agent: agent.name,
+        user,
+        tenant: policy.identify({ agent: agent.name, user, tenant }).tenant,
+      };
+      const run = { ...actor, id: newId("run"), purpose, step: agent.start, startedAt: Date.now() };
+      return { run: { ...run, inputs: addInputs(agent, {}, inputs) }, requested: allow };
+    });
+  }
+
+  enterStep(runId: string, petition: Petition): Promise<IssuedGrant> {
+    return this.#decide("step", petition, runId, async (policy, known) => {
+      const run = await this.ownRun(petition.agent, runId, known);
+      const { step, inputs, allow } = readRequest(stepRequest, petition.body);
+      known.step = step;
+      const current = policy.step(run.agent, run.step);
+      if (step !== run.step && !current.next.includes(step)) {
+        const choices = [run.step, ...current.next].join(", ");
+        throw new RequestError(
+          "step_not_allowed",
+          `"${step}" cannot follow ${run.step}. Choose from: ${choices}.`,
+          current.source,
+        );
+      }
+      const moved = { ...run, step, inputs: addInputs(policy.agent(run.agent), run.inputs, inputs) };
+      return { run: moved, requested: allow, replaces: run.grant };
+    });
+  }
+
+  renew(runId: string, petition: Petition): Promise<IssuedGrant> {
+    return this.#decide("renew", petition, runId, async (_policy, known) => {
+      const run = await this.ownRun(petition.agent, runId, known);
+      readRequest(renewRequest, petition.body);
+      const requested = (await this.store.grants.grant(run.grant))?.requested as AllowSpec | undefined;
+      return { run, requested, replaces: run.grant };
+    });
+  }
+
+  async describeRun(agent: string, runId: string): Promise<RunState> {
+    const { id, user, tenant, purpose, step, grant, inputs, startedAt, endedAt } = await this.ownRun(
+      agent,
+      runId,
+    );
+    const revoked = (await this.store.grants.revocations()).some(
+      (target) => target.kind === "run" && target.id === id,
+    );
+    return {
+      run: id,
+      agent,
+      user,
+      tenant,
+      purpose,
+      state: endedAt ? "ended" : revoked ? "revoked" : "active",
+      step,
+      next: this.policy().agents.get(agent)?.steps.get(step)?.next ?? [],
+      grant,
+      inputs,
+      started_at: rfc3339(startedAt),
+      ended_at: endedAt ? rfc3339(endedAt) : undefined,
+    };
+  }
+
+  async endRun(agent: string, runId: string): Promise<void> {
+    const { user } = await this.ownRun(agent, runId);
+    await this.store.grants.endRun(runId, { kind: "run_ended", run: runId, agent, user });
+  }
+
+  /** Another agent's run looks like none. */
+  async ownRun(agent: string, runId: string, known: Known = {}): Promise<Run> {
+    const run = await this.store.grants.run(runId);
+    if (run?.agent !== agent)
+      throw new RequestError("not_found", `${agent} has no run ${shorten(runId, 64)}.`);
+    Object.assign(known, { run: run.id, user: run.user, step: run.step });
+    return run;
+  }
+
+  async #decide(
+    cause: GrantRecord["cause"],
+    { agent, body, idempotencyKey }: Petition,
+    runId: string | undefined,
+    plan: (policy: Policy, known: Known) => Promise<Move>,
+  ): Promise<IssuedGrant> {
+    const policy = this.policy();
+    const claim = claimFor(`agent:${agent}`, idempotencyKey, [cause, runId, body]);
+    const known: Known = {};
+    try {
+      for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        const earlier = await earlierReply(this.store.grants, claim);
+        const issued = await (earlier
+          ? this.#repeat(earlier)
+          : this.#issue(policy, cause, await plan(policy, known), claim));
+        if (issued) return issued;
+      }
+      throw new RequestError("conflict", "Other requests keep changing this run. Try again.");
+    } catch (error) {
+      if (error instanceof RequestError) {
+        const { code, message: reason, rule } = error;
+        const decision = newId("dec");
+        await this.store.journal.append({
+          kind: "grant_refused",
+          decision,
+          agent,
+          ...known,
+          code,
+          reason,
+          rule,
+          policy: policy.version,
+        });
+      }
+      throw error;
+    }
+  }
+
+  /** Undefined if another request got in first, and the decision must be made again. */
+  async #issue(
+    policy: Policy,
+    cause: GrantRecord["cause"],
+    { run, requested, replaces }: Move,
+    claim?: Claim,
+  ): Promise<IssuedGrant | undefined> {
+    const step = policy.step(run.agent, run.step);
+    const scope = policy.scopeFor(run, step, run.inputs, requested);
+    const issuedAt = Date.now();
+    const grant: Grant = {
+      id: newId("grt"),
+      run: run.id,
+      agent: run.agent,
+      user: run.user,
+      tenant: run.tenant,
+      step: step.name,
+      budget: policy.agent(run.agent).budget?.id,
+      policy: policy.version,
+      tokenId: newId("tok"),
+      scopeHash: scope.hash,
+      requested,
+      issuedAt,
+      expiresAt: issuedAt + step.ttlMs,
+    };
+    const once = claim && { ...claim, reply: grant.id };
+    const record = grantRecord(grant, scope, cause, step.source);
+    // Signing overlaps the commit. The token leaves only if the commit succeeds.
+    const [verdict, token] = await Promise.all([
+      this.store.grants.issue({ run: { ...run, grant: grant.id }, grant, scope, replaces, once, record }),
+      this.tokens.signGrant(grant, scope),
+    ]);
+    switch (verdict.kind) {
+      case "issued":
+        return present(grant, scope, verdict.standing, token);
+      case "revoked":
+        throw new RequestError("revoked", `The ${verdict.by.kind} ${verdict.by.id} is revoked.`);
+      case "run_ended":
+        throw new RequestError("run_ended", "This run has ended.");
+      case "overtaken":
+        return undefined;
+    }
+  }
+
+  async #repeat(grantId: string): Promise<IssuedGrant> {
+    const grant = (await this.store.grants.grant(grantId)) as Grant;
+    const scope = await this.scopes.get(grant.scopeHash);
+    return present(
+      grant,
+      scope,
+      await this.store.grants.standing(grantId),
+      await this.tokens.signGrant(grant, scope),
+    );
+  }
+}
+
+function grantRecord(
+  grant: Grant,
+  scope: SealedScope,
+  cause: GrantRecord["cause"],
+  rule: string,
+): GrantRecord {
+  const { run, agent, user, tenant, step, budget, policy } = grant;
+  const tools = [...scope.permits.keys()];
+  return {
+    kind: "grant",
+    decision: newId("dec"),
+    cause,
+    run,
+    grant: grant.id,
+    agent,
+    user,
+    tenant,
+    step,
+    token: grant.tokenId,
+    budget,
+    policy,
+    rule,
+    scope: scope.hash,
+    tools,
+    visible: toolsetId(tools),
+    expires_at: rfc3339(grant.expiresAt),
+  };
+}
+
+function present(grant: Grant, scope: SealedScope, { revokedServers }: Standing, token: string): IssuedGrant {
+  const permits = [...scope.permits.values()].filter(({ tool }) => !revokedServers.includes(serverOf(tool)));
+  const firstLapse = permits.reduce(
+    (first, permit) => Math.min(first, grant.issuedAt + permit.ttl_ms),
+    grant.expiresAt,
+  );
+  return {
+    run: grant.run,
+    grant: grant.id,
+    step: grant.step,
+    tools: permits.map(({ tool }) => tool),
+    token,
+    expires_at: rfc3339(grant.expiresAt),
+    renew_at: rfc3339(firstLapse),
+  };
+}

@@ -1,0 +1,38 @@
+/** What an orchestrator or an operator may ask, whichever door it comes through. */
+import { z } from "zod";
+import { allowSchema } from "../config/rule-schema.ts";
+import { validate } from "../config/validate.ts";
+import { scalar } from "../config/values.ts";
+import { REVOCABLE_KINDS } from "../model/grant.ts";
+import { RequestError } from "../model/request-error.ts";
+import { shorten } from "../model/text.ts";
+
+const identifier = z
+  .string()
+  .min(1)
+  .max(256)
+  .regex(/^\P{Cc}*$/u, "text without control characters");
+const inputs = z.record(z.string(), z.union([scalar, z.array(scalar)]));
+
+export const startRequest = z.strictObject({
+  user: identifier,
+  tenant: identifier.optional(),
+  inputs: inputs.optional(),
+  purpose: z.string().max(1000).optional(),
+  allow: allowSchema.optional(),
+});
+
+export const stepRequest = z.strictObject({
+  step: identifier,
+  inputs: inputs.optional(),
+  allow: allowSchema.optional(),
+});
+export const renewRequest = z.strictObject({});
+export const revocationRequest = z.strictObject({ kind: z.enum(REVOCABLE_KINDS), id: identifier });
+export const rotationRequest = z.strictObject({ compromised: z.boolean().default(false) });
+
+export function readRequest<Schema extends z.ZodType>(schema: Schema, body: unknown): z.output<Schema> {
+  return validate(schema, body, (_path, cause, fix) => {
+    throw new RequestError("invalid_request", shorten(`${cause} ${fix}`, 500));
+  }) as z.output<Schema>;
+}

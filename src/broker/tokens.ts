@@ -1,0 +1,116 @@
+/** Remit's JWTs: a grant's token for the gateway, and a credential for the broker. */
+import { errors, type JWTPayload, jwtVerify } from "jose";
+import type { Grant, SealedScope } from "../model/grant.ts";
+import { newId } from "../model/ids.ts";
+import { Refusal } from "../model/refusal.ts";
+import { StoreError } from "../store/store.ts";
+import { ALGORITHM, type Keyring } from "./keys.ts";
+
+const TOKEN_TYPE = "remit+jwt";
+const MAX_INLINE_SCOPE_BYTES = 4096;
+
+/** How every one of these tokens begins. */
+export const TOKEN_PREFIX = Buffer.from(`{"typ":"${TOKEN_TYPE}",`).toString("base64url").slice(0, 24);
+
+export interface GrantClaims {
+  jti: string;
+  sub: string;
+  agent: string;
+  run: string;
+  step: string;
+  grant: string;
+  budget?: string;
+  exp: number;
+}
+
+export type Principal = { role: "agent"; name: string } | { role: "operator"; name: string };
+
+/** A token that is ours and was good until it expired. */
+export class ExpiredToken extends Refusal {
+  constructor(readonly claims: JWTPayload) {
+    super("token_expired", "the token has expired.");
+  }
+}
+
+export function authorizationDetails(scope: SealedScope): object[] {
+  return [...scope.permits.values()].map((permit) => ({ type: "remit_tool", ...permit }));
+}
+
+export class Tokens {
+  readonly issuer: string;
+
+  constructor(
+    private readonly keyring: Keyring,
+    deployment: string,
+  ) {
+    this.issuer = `urn:remit:${encodeURIComponent(deployment)}`;
+  }
+
+  signGrant(grant: Grant, scope: SealedScope): Promise<string> {
+    const inline = Buffer.byteLength(scope.text) <= MAX_INLINE_SCOPE_BYTES;
+    return this.keyring.sign(TOKEN_TYPE, {
+      iss: this.issuer,
+      aud: `${this.issuer}:gateway`,
+      jti: grant.tokenId,
+      sub: grant.user,
+      tenant: grant.tenant,
+      agent: grant.agent,
+      run: grant.run,
+      step: grant.step,
+      grant: grant.id,
+      budget: grant.budget,
+      policy: grant.policy,
+      iat: Math.floor(grant.issuedAt / 1000),
+      // The gateway holds the grant to the millisecond.
+      exp: Math.ceil(grant.expiresAt / 1000),
+      authorization_details: inline
+        ? authorizationDetails(scope)
+        : [{ type: "remit_scope", sha256: scope.hash }],
+    });
+  }
+
+  verifyGrant(token: string): Promise<GrantClaims> {
+    return this.#verify(token, "gateway");
+  }
+
+  signCredential({ role, name }: Principal, ttlMs: number): Promise<string> {
+    const nowMs = Date.now();
+    const times = { iat: Math.floor(nowMs / 1000), exp: Math.ceil((nowMs + ttlMs) / 1000) };
+    return this.keyring.sign(TOKEN_TYPE, {
+      iss: this.issuer,
+      aud: `${this.issuer}:broker`,
+      jti: newId("tok"),
+      sub: name,
+      role,
+      ...times,
+    });
+  }
+
+  async verifyCredential(token: string): Promise<Principal> {
+    const { role, sub } = await this.#verify<{ role: Principal["role"]; sub: string }>(token, "broker");
+    return { role, name: sub };
+  }
+
+  async #verify<Claims>(token: string, audience: string): Promise<Claims> {
+    try {
+      const { payload } = await jwtVerify<Claims>(token, ({ kid }) => this.keyring.verificationKey(kid), {
+        algorithms: [ALGORITHM],
+        typ: TOKEN_TYPE,
+        issuer: this.issuer,
+        audience: `${this.issuer}:${audience}`,
+        requiredClaims: ["exp", "sub"],
+      });
+      return payload;
+    } catch (error) {
+      if (error instanceof StoreError) throw error;
+      if (error instanceof errors.JWTExpired) throw new ExpiredToken(error.payload);
+      const reason =
+        error instanceof errors.JWTClaimValidationFailed ? `wrong_${error.claim}` : "bad_signature";
+      throw new Refusal(
+        "token_invalid",
+        `the bearer token is missing, or is not valid for the ${audience}.`,
+        { reason },
+      );
+    }
+  }
+}

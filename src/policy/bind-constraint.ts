@@ -1,0 +1,161 @@
+/** From a constraint as it is written to the conditions that it stands for. */
+import type { ConditionsSpec, ConstraintSpec } from "../config/rule-schema.ts";
+import type { Condition } from "../model/conditions.ts";
+import type { Constraint } from "../model/constraint.ts";
+import { normalHostPattern } from "../model/hosts.ts";
+import { isNumeric, isObject, listOf, type Scalar, stringifyJson } from "../model/json.ts";
+import { linearPattern } from "../model/patterns.ts";
+import { messageOf, shorten } from "../model/text.ts";
+import { periodOf } from "../model/time.ts";
+import { resolveToolPath, type Tool } from "./catalog.ts";
+
+/** A constraint that cannot be given a meaning. */
+export class BindingError extends Error {
+  constructor(
+    cause: string,
+    readonly fix: string,
+  ) {
+    super(cause);
+  }
+}
+
+/** Makes a BindingError from `work` say which argument it is about. */
+export function aboutArgument<Result>(tool: Tool, argument: string, work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof BindingError
+      ? new BindingError(`${argument} of ${tool.id}: ${error.message}.`, error.fix)
+      : error;
+  }
+}
+
+/** The values of `$input.NAME` or `$user.id`. Undefined while they are not known, as at load. */
+export type Lookup = (reference: string) => Scalar[] | undefined;
+
+export interface Site {
+  tool: Tool;
+  argument: string;
+  /** What a relative path in the rule starts from. */
+  folder: string | undefined;
+  lookup: Lookup;
+}
+
+interface Operand {
+  value: Scalar;
+  fromInput: boolean;
+}
+
+export function isReference(value: unknown): value is `$${string}` {
+  return typeof value === "string" && /^\$[a-z]+\.\S/i.test(value);
+}
+
+/** A plain value or list is short for `equals`. */
+export function conditionsOf(written: ConstraintSpec): ConditionsSpec {
+  return (isObject(written) ? written : { equals: written }) as ConditionsSpec;
+}
+
+/** Conditions whose inputs are not known are left out. */
+export function bindConstraint(written: ConstraintSpec, site: Site): Constraint {
+  const spec = conditionsOf(written);
+  const conditions: Condition[] = [];
+  const each = <Bound>(
+    values: Scalar | Scalar[] | undefined,
+    read: (operand: Operand) => Bound,
+  ): Bound[] | undefined =>
+    values === undefined ? undefined : operandsOf(listOf(values), site.lookup)?.map(read);
+  const path = (operand: Operand): string => pathOf(operand, site);
+  const isPath = spec.under !== undefined || site.tool.paths.has(site.argument);
+
+  const values = each(spec.equals, (operand) => (isPath ? path(operand) : operand.value));
+  if (values) conditions.push({ kind: "one_of", bound: values });
+  for (const kind of ["min", "max"] as const) {
+    const bound = single(
+      each(spec[kind], ({ value }) => (isNumeric(value) ? value : notA("number", value))),
+      kind,
+    );
+    if (bound !== undefined) conditions.push({ kind, bound });
+  }
+  for (const kind of ["under", "host", "domain"] as const) {
+    const bound = each(spec[kind], kind === "under" ? path : hostOf);
+    if (bound) conditions.push({ kind, bound });
+  }
+  if (spec.relative_path) {
+    if (isPath) throw new BindingError("a path is made absolute before it is checked", "Use `under` for it.");
+    conditions.push({ kind: "relative_path", bound: true });
+  }
+  if (spec.pattern !== undefined) conditions.push({ kind: "pattern", bound: patternOf(spec.pattern) });
+  if (spec.within) {
+    const { from, to, last } = spec.within;
+    if ((from ?? to ?? last) === undefined)
+      throw new BindingError("`within` is empty", "Give it from, to or last.");
+    const [earliest, latest] = [from, to].map((time) =>
+      single(
+        each(time, ({ value }) => periodOf(String(value)) ?? notA("date, or a time with its offset", value)),
+        "within",
+      ),
+    );
+    if (earliest) conditions.push({ kind: "not_before", bound: earliest.first });
+    if (latest) conditions.push({ kind: "not_after", bound: latest.last });
+    if (last !== undefined) conditions.push({ kind: "max_age_ms", bound: last });
+  }
+  return { conditions, optional: spec.optional || undefined };
+}
+
+function operandsOf(written: Scalar[], lookup: Lookup): Operand[] | undefined {
+  const groups = written.map((value): Operand[] | undefined => {
+    if (isReference(value)) return lookup(value)?.map((found) => ({ value: found, fromInput: true }));
+    return [
+      {
+        value: typeof value === "string" && isReference(value.slice(1)) ? value.replace(/^\$/, "") : value,
+        fromInput: false,
+      },
+    ];
+  });
+  return groups.every((group) => group !== undefined) ? groups.flat() : undefined;
+}
+
+function single<Bound>(bounds: Bound[] | undefined, key: string): Bound | undefined {
+  if (bounds && bounds.length !== 1)
+    throw new BindingError(`\`${key}\` takes one value, not a list`, "Give it one value.");
+  return bounds?.[0];
+}
+
+function notA(kind: string, value: Scalar): never {
+  throw new BindingError(`${shorten(stringifyJson(value), 60)} is not a ${kind}`, `Give a ${kind}.`);
+}
+
+function pathOf({ value, fromInput }: Operand, { tool, folder }: Site): string {
+  if (typeof value !== "string") return notA("path", value);
+  try {
+    return resolveToolPath(tool, value, fromInput ? tool.base : folder);
+  } catch (error) {
+    throw new BindingError(
+      `${shorten(stringifyJson(value), 60)} cannot be resolved: ${messageOf(error)}`,
+      "Give a plain path.",
+    );
+  }
+}
+
+function hostOf({ value, fromInput }: Operand): string {
+  const host = typeof value === "string" ? normalHostPattern(value) : undefined;
+  // An input is data: it names one host, and is never a wildcard.
+  return host === undefined || (fromInput && host.includes("*"))
+    ? notA("host name, such as example.com", value)
+    : host;
+}
+
+function patternOf(source: string): string {
+  if (/\$(?:input|user)\./.test(source)) {
+    throw new BindingError("an input is data, and cannot be part of a pattern", "Use `equals: $input.NAME`.");
+  }
+  try {
+    linearPattern(source);
+  } catch (error) {
+    throw new BindingError(
+      `the pattern is not valid (${messageOf(error)})`,
+      "Use RE2 syntax, which has no look-around or back-reference.",
+    );
+  }
+  return source;
+}

@@ -1,0 +1,116 @@
+/** The declared tools: what the file says about each, joined to its pinned definition. */
+import { posix } from "node:path";
+import type { Launch } from "../config/launch.ts";
+import type { Config } from "../config/load.ts";
+import type { Pins } from "../config/lock.ts";
+import { realPath } from "../config/real-path.ts";
+import type { Effect, SpendSpec, ToolSpec } from "../config/schema.ts";
+import { matchTools } from "../config/tool-patterns.ts";
+import { type Endpoint, endpointOf, isLoopback } from "../model/hosts.ts";
+import { asObject, type JsonObject, listOf } from "../model/json.ts";
+import { Shape } from "../model/shape.ts";
+import { listedNames } from "./names.ts";
+
+export interface Tool {
+  /** `server.tool` */
+  id: string;
+  server: string;
+  /** The server's own name for it. */
+  name: string;
+  listedName: string;
+  effect: Effect;
+  spec: ToolSpec;
+  spend: SpendSpec[];
+  /** The arguments that its cost depends on. */
+  metered: string[];
+  /** Declared in `paths`, or held `under` a folder by any rule. */
+  paths: Set<string>;
+  /** What relative paths start from. Absent where the server's files are on another machine. */
+  base?: string;
+  /** Where a remote server is. */
+  endpoint?: Endpoint;
+  /** Absent until the tool is pinned. */
+  definition?: JsonObject;
+  shape?: Shape;
+}
+
+export class Catalog {
+  readonly tools = new Map<string, Tool>();
+  readonly ids: ReadonlySet<string>;
+  readonly byListedName = new Map<string, Tool>();
+
+  constructor(config: Config, launches: ReadonlyMap<string, Launch>, pins: Pins) {
+    const declared = Object.entries(config.spec.servers).flatMap(([server, { tools, prefix, base }]) => {
+      const folder = config.folderOf(["servers", server]);
+      const site = siteOf(launches.get(server), base && realPath(base, folder), folder);
+      return Object.entries(tools).map(([name, spec]) => ({
+        id: `${server}.${name}`,
+        server,
+        name,
+        prefix,
+        spec,
+        site,
+      }));
+    });
+    const names = listedNames(declared, config.spec.limits.tool_name_length);
+    for (const { id, server, name, spec, site } of declared) {
+      const definition = pins.get(id);
+      const spend = listOf(spec.spend ?? []);
+      const tool: Tool = {
+        id,
+        server,
+        name,
+        listedName: names.get(id) as string,
+        effect: spec.effect,
+        spec,
+        spend,
+        metered: [...spec.urls, ...spec.recipients, ...spend.flatMap(spendArguments)],
+        paths: new Set(spec.paths),
+        ...site,
+        definition,
+        shape: definition && new Shape(asObject(definition.inputSchema)),
+      };
+      this.tools.set(id, tool);
+      this.byListedName.set(tool.listedName, tool);
+    }
+    this.ids = new Set(this.tools.keys());
+    this.#learnPathsFromRules(config);
+  }
+
+  matching(pattern: string): Tool[] {
+    return matchTools(pattern, this.ids).map((id) => this.tools.get(id) as Tool);
+  }
+
+  #learnPathsFromRules(config: Config): void {
+    const steps = Object.values(config.spec.agents).flatMap((agent) => Object.values(agent.steps));
+    for (const [pattern, { args = {} }] of steps.flatMap((step) => Object.entries(step.allow))) {
+      for (const [name, constraint] of Object.entries(args)) {
+        if (typeof constraint !== "object" || !("under" in constraint)) continue;
+        for (const tool of this.matching(pattern)) tool.paths.add(name);
+      }
+    }
+  }
+}
+
+export function spendArguments({ arg, currency_arg }: SpendSpec): string[] {
+  return [arg, currency_arg].filter((name) => name !== undefined);
+}
+
+function siteOf(
+  launch: Launch | undefined,
+  base: string | undefined,
+  folder: string,
+): Pick<Tool, "base" | "endpoint"> {
+  if (launch?.target.kind !== "url") return { base: base ?? launch?.target.cwd ?? folder };
+  const endpoint = endpointOf(launch.target.url.origin);
+  return { endpoint, base: base ?? (endpoint && isLoopback(endpoint.host) ? folder : undefined) };
+}
+
+/** The path as the tool's server will understand it. Throws, with the cause, if that cannot be known. */
+export function resolveToolPath(tool: Tool, path: string, from = tool.base): string {
+  if (path === "") throw new Error("it is empty");
+  if (tool.base !== undefined) return realPath(path, from ?? tool.base);
+  if (!path.startsWith("/") || /[\\\p{Cc}]/u.test(path))
+    throw new Error("a path on a remote server must start with /");
+  return posix.normalize(path);
+}

@@ -1,0 +1,157 @@
+/** A rule that can never match, or a harm that no budget bounds, is an error at load. */
+import type { Config } from "../config/load.ts";
+import { type Path, type Report, suggest } from "../config/problems.ts";
+import { asObject, listOf } from "../model/json.ts";
+import { Shape } from "../model/shape.ts";
+import { aboutArgument, BindingError, conditionsOf, type Lookup } from "./bind-constraint.ts";
+import { spendArguments, type Tool } from "./catalog.ts";
+import { checkSatisfiable, checkType, type ScalarType } from "./fit.ts";
+import { bindArgument, type Clause, clausePath } from "./rule.ts";
+import type { Agent, Step } from "./workflow.ts";
+
+function reporting(path: Path, report: Report, check: () => void): void {
+  try {
+    check();
+  } catch (error) {
+    if (!(error instanceof BindingError)) throw error;
+    report(path, error.message, error.fix);
+  }
+}
+
+/** The shape of a named argument. Unknown, and so unchecked, while the tool is not pinned. */
+function argumentShape(tool: Tool, name: string): Shape | undefined {
+  const shape = tool.shape?.at(name);
+  if (shape || !tool.shape) return shape;
+  throw new BindingError(
+    `${tool.id} has no argument "${name}".`,
+    suggest(name, namesBeside(tool.shape, name)),
+  );
+}
+
+function namesBeside(root: Shape, name: string): string[] {
+  const parent = name.slice(0, name.lastIndexOf(".") + 1);
+  return (
+    root.at(parent.slice(0, -1))?.layers.flatMap((layer) => layer.names.map((key) => parent + key)) ??
+    root.names
+  );
+}
+
+export function checkTool(tool: Tool, report: Report): void {
+  const { paths, urls, recipients } = tool.spec;
+  const spend = tool.spend.flatMap(spendArguments);
+  for (const [key, names] of Object.entries({ paths, urls, recipients, spend })) {
+    for (const name of names) {
+      reporting(["servers", tool.server, "tools", tool.name, key], report, () => {
+        const shape = argumentShape(tool, name);
+        if (shape && (key === "paths" || key === "urls")) {
+          aboutArgument(tool, name, () => checkType(shape, "string", `\`${key}\``));
+        }
+      });
+    }
+  }
+}
+
+export function checkStep(config: Config, agent: Agent, step: Step, report: Report): void {
+  for (const { tool, clauses } of step.rules.values()) {
+    for (const clause of clauses) checkClause(config, agent, step, tool, clause, report);
+    const path = clausePath(step.path, clauses[0] as Clause);
+    const lacking = findMissingLimit(agent, tool);
+    if (lacking) {
+      const where = agent.budget
+        ? `budgets.${agent.budget.id}`
+        : `a budget, and name it in agents.${agent.name}.budget`;
+      report(
+        path,
+        `${tool.id} ${lacking.harm}, and no budget limits that.`,
+        `Add \`${lacking.example}\` to ${where}.`,
+      );
+    }
+  }
+}
+
+function checkClause(
+  config: Config,
+  agent: Agent,
+  step: Step,
+  tool: Tool,
+  clause: Clause,
+  report: Report,
+): void {
+  const { spec } = clause;
+  const path = clausePath(step.path, clause);
+  for (const [name, written] of Object.entries(spec.args ?? {})) {
+    reporting([...path, "args", name], report, () => {
+      const shape = argumentShape(tool, name);
+      const compared = listOf(conditionsOf(written).equals ?? []);
+      const lookup: Lookup = (reference) => {
+        const type = typeOfReference(agent, reference);
+        if (shape && type && compared.includes(reference)) checkType(shape, type, reference);
+        return undefined;
+      };
+      const constraint = bindArgument(tool, spec, name, { lookup, folder: config.folderOf(path) });
+      aboutArgument(tool, name, () => checkSatisfiable(constraint, shape));
+    });
+  }
+  for (const name of spec.free ?? []) reporting([...path, "free"], report, () => argumentShape(tool, name));
+
+  const output = tool.definition?.outputSchema && new Shape(asObject(tool.definition.outputSchema));
+  for (const field of spec.fields ?? []) {
+    if (output && output.names.length > 0 && !output.at(field)) {
+      report(
+        [...path, "fields"],
+        `The result of ${tool.id} has no field "${field}".`,
+        suggest(field, namesBeside(output, field)),
+      );
+    }
+  }
+  if (spec.ttl !== undefined && spec.ttl > step.ttlMs) {
+    report([...path, "ttl"], "A rule cannot outlast its step.", "Lower this ttl, or raise the step's.");
+  }
+}
+
+function typeOfReference(agent: Agent, reference: string): ScalarType | undefined {
+  if (reference === "$user.id") return "string";
+  const name = reference.replace(/^\$input\./, "");
+  if (!agent.inputs.has(name)) {
+    const known = ["$user.id", ...[...agent.inputs.keys()].map((input) => `$input.${input}`)];
+    const fix = suggest(
+      reference,
+      known,
+      `Add it to the agent's \`inputs\`, or write $${reference} for the text itself.`,
+    );
+    throw new BindingError(`${reference} is not an input of ${agent.name}`, fix);
+  }
+  const [type] = listOf(agent.inputs.get(name));
+  return type === "integer" ? "number" : type;
+}
+
+function findMissingLimit({ budget }: Agent, tool: Tool): { harm: string; example: string } | undefined {
+  const bounded = (quantity: string): boolean => Boolean(budget?.limits.get(quantity)?.length);
+  if (
+    tool.effect !== "read" &&
+    !bounded("writes") &&
+    !(tool.effect === "irreversible" && bounded("irreversible"))
+  ) {
+    return { harm: "writes", example: "writes: { run: 10 }" };
+  }
+  if (tool.spec.recipients.length > 0 && !bounded("messages"))
+    return { harm: "sends messages", example: "messages: { run: 5 }" };
+  const spend = tool.spend.find(
+    ({ currency }) => !(currency ? bounded(`spend.${currency}`) : budget?.bounds("spend.")),
+  );
+  if (spend)
+    return {
+      harm: `spends ${spend.currency ?? "money"}`,
+      example: `spend: { ${spend.currency ?? "USD"}: { run: 100 } }`,
+    };
+  if (tool.endpoint && !budget?.destinationOf(tool.endpoint)) {
+    return {
+      harm: `calls ${tool.endpoint.host}`,
+      example: `destinations: { "${tool.endpoint.host}": { minute: 60 } }`,
+    };
+  }
+  if (tool.spec.urls.length > 0 && !budget?.hostPatterns.length) {
+    return { harm: "takes a URL", example: "destinations: { example.com: { minute: 60 } }" };
+  }
+  return undefined;
+}

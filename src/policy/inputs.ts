@@ -1,0 +1,60 @@
+import { suggest } from "../config/problems.ts";
+import type { InputType } from "../config/schema.ts";
+import type { Inputs } from "../model/grant.ts";
+import { canonicalJson, isNumeric, listOf, own, type Scalar } from "../model/json.ts";
+import { RequestError } from "../model/request-error.ts";
+import { shorten } from "../model/text.ts";
+import type { Lookup } from "./bind-constraint.ts";
+import { typeOfScalar } from "./fit.ts";
+import type { Agent } from "./workflow.ts";
+
+/** The run's inputs with `added`. An input is set once; giving the same value again changes nothing. */
+export function addInputs(agent: Agent, held: Inputs, added: Inputs = {}): Inputs {
+  for (const [name, value] of Object.entries(added)) {
+    if (!agent.inputs.has(name)) {
+      throw new RequestError(
+        "invalid_input",
+        `${agent.name} has no input "${shorten(name, 64)}". ${suggest(shorten(name, 64), agent.inputs.keys())}`,
+        agent.source,
+      );
+    }
+    const type = agent.inputs.get(name);
+    if (type && !hasType(value, type)) {
+      throw new RequestError(
+        "invalid_input",
+        `The input ${name} must be of type ${Array.isArray(type) ? `[${type}]` : type}.`,
+        agent.source,
+      );
+    }
+    const earlier = own(held, name);
+    if (earlier !== undefined && canonicalJson(earlier) !== canonicalJson(value)) {
+      throw new RequestError(
+        "input_already_set",
+        `The input ${name} already has another value in this run.`,
+        agent.source,
+      );
+    }
+  }
+  return { ...held, ...added };
+}
+
+function hasType(value: Scalar | Scalar[], type: InputType): boolean {
+  if (Array.isArray(type)) return Array.isArray(value) && value.every((item) => hasType(item, type[0]));
+  if (Array.isArray(value)) return false;
+  return type === "integer"
+    ? isNumeric(value) && /^-?\d+$/.test(value.toString())
+    : typeOfScalar(value) === type;
+}
+
+export function lookupIn(inputs: Inputs, user: string): Lookup {
+  return (reference) => {
+    if (reference === "$user.id") return [user];
+    const value = own(inputs, reference.replace(/^\$input\./, ""));
+    if (value === undefined)
+      throw new RequestError(
+        "input_missing",
+        `${shorten(reference, 80)} is not set in this run. Give it in \`inputs\`.`,
+      );
+    return listOf(value);
+  };
+}

@@ -1,0 +1,149 @@
+import { LRUCache } from "lru-cache";
+import type { Launch } from "../config/launch.ts";
+import type { Config } from "../config/load.ts";
+import type { Pins } from "../config/lock.ts";
+import { collectProblems } from "../config/problems.ts";
+import type { AllowSpec } from "../config/rule-schema.ts";
+import { type Actor, type Inputs, type SealedScope, sealScope } from "../model/grant.ts";
+import { contentId } from "../model/ids.ts";
+import { canonicalJson, own } from "../model/json.ts";
+import type { Limits } from "../model/limits.ts";
+import { RequestError } from "../model/request-error.ts";
+import { scopeOf } from "../model/scope.ts";
+import { BindingError } from "./bind-constraint.ts";
+import { Budget } from "./budget.ts";
+import { Catalog } from "./catalog.ts";
+import { checkStep, checkTool } from "./check-rules.ts";
+import { lookupIn } from "./inputs.ts";
+import { narrowScope } from "./narrow.ts";
+import { clausePath, grantedPermit } from "./rule.ts";
+import { type Agent, compileAgent, type Step } from "./workflow.ts";
+
+export interface Identity {
+  roles: string[];
+  tenant?: string;
+}
+
+/** One version of the configuration with its pins: everything that a decision depends on, but for state. */
+export class Policy {
+  /** The files and pins, as the store keeps them. */
+  readonly content: string;
+  readonly version: string;
+  readonly limits: Limits;
+  readonly catalog: Catalog;
+  readonly budgets: Map<string, Budget>;
+  readonly agents: Map<string, Agent>;
+  readonly #roles: Map<string, Set<string>>;
+  readonly #scopes = new LRUCache<string, SealedScope>({
+    maxSize: 16 * 1024 * 1024,
+    sizeCalculation: (scope, key) => scope.text.length + key.length + 1024,
+  });
+
+  /** Throws a ConfigError for a rule that can never match. */
+  constructor(
+    readonly config: Config,
+    launches: ReadonlyMap<string, Launch>,
+    readonly pins: Pins,
+  ) {
+    const { spec } = config;
+    const files = Object.fromEntries(config.files.map((file) => [file.name, file.text]));
+    this.content = canonicalJson({ files, pins: Object.fromEntries(pins) });
+    this.version = contentId("pol", this.content);
+    this.limits = spec.limits;
+    this.catalog = new Catalog(config, launches, pins);
+    this.#roles = mapEntries(
+      spec.roles,
+      (patterns) =>
+        new Set(patterns.flatMap((pattern) => this.catalog.matching(pattern).map(({ id }) => id))),
+    );
+    this.budgets = mapEntries(spec.budgets, (budget, id) => new Budget(id, budget, config));
+    this.agents = mapEntries(spec.agents, (agent, name) =>
+      compileAgent(name, agent, config, this.catalog, this.budgets.get(agent.budget ?? "")),
+    );
+
+    collectProblems(config.placeOf, (report) => {
+      for (const tool of this.catalog.tools.values()) checkTool(tool, report);
+      for (const agent of this.agents.values()) {
+        for (const step of agent.steps.values()) checkStep(config, agent, step, report);
+      }
+    });
+  }
+
+  agent(name: string): Agent {
+    const agent = this.agents.get(name);
+    if (!agent) throw new RequestError("forbidden", `The agent ${name} is not in the configuration.`);
+    return agent;
+  }
+
+  step(agentName: string, name: string): Step {
+    const agent = this.agent(agentName);
+    const step = agent.steps.get(name);
+    if (!step)
+      throw new RequestError("step_not_allowed", `${agent.name} has no step "${name}".`, agent.source);
+    return step;
+  }
+
+  identify({ agent: agentName, user, tenant }: Actor): Identity {
+    const agent = this.agent(agentName);
+    const listed = own(this.config.spec.users, user);
+    if (!listed) {
+      if (agent.assertedRoles) return { roles: agent.assertedRoles, tenant };
+      throw new RequestError(
+        "user_not_allowed",
+        `There is no user "${user}", and ${agent.name} serves only listed users.`,
+        agent.source,
+      );
+    }
+    if (tenant !== undefined && tenant !== listed.tenant) {
+      throw new RequestError(
+        "user_not_allowed",
+        `${user} does not belong to the tenant "${tenant}".`,
+        this.config.sourceOf(["users", user]),
+      );
+    }
+    return listed;
+  }
+
+  /** The user's roles ∩ the step's rules ∩ the declared tools, narrowed to `requested`. */
+  scopeFor(actor: Actor, step: Step, inputs: Inputs, requested?: AllowSpec): SealedScope {
+    const { roles } = this.identify(actor);
+    const lookup = lookupIn(inputs, actor.user);
+    try {
+      const key = canonicalJson([actor.agent, step.name, roles, step.references.map(lookup)]);
+      let ceiling = this.#scopes.get(key);
+      if (!ceiling) {
+        const rules = [...step.rules.values()].filter(({ tool }) =>
+          roles.some((role) => this.#roles.get(role)?.has(tool.id)),
+        );
+        const bindings = { lookup, folder: this.config.folderOf(step.path) };
+        ceiling = sealScope(scopeOf(rules.map((rule) => grantedPermit(rule, step.ttlMs, bindings))));
+        this.#scopes.set(key, ceiling);
+      }
+      return requested
+        ? sealScope(narrowScope(ceiling.permits, requested, this.catalog, { lookup }))
+        : ceiling;
+    } catch (error) {
+      if (error instanceof BindingError)
+        throw new RequestError("invalid_input", `${error.message} ${error.fix}`, step.source);
+      throw error instanceof RequestError && !error.rule
+        ? new RequestError(error.code, error.message, step.source)
+        : error;
+    }
+  }
+
+  /** The line that decides on a tool, or on one of its arguments, in a step. */
+  sourceOf(step: Step, tool: string, argument?: string): string {
+    const clauses = step.rules.get(tool)?.clauses ?? [];
+    const stating =
+      argument === undefined ? undefined : clauses.find(({ spec }) => own(spec.args, argument) !== undefined);
+    if (stating) return this.config.sourceOf([...clausePath(step.path, stating), "args", argument as string]);
+    return clauses[0] ? this.config.sourceOf(clausePath(step.path, clauses[0])) : step.source;
+  }
+}
+
+function mapEntries<Value, Mapped>(
+  record: Record<string, Value>,
+  map: (value: Value, key: string) => Mapped,
+): Map<string, Mapped> {
+  return new Map(Object.entries(record).map(([key, value]) => [key, map(value, key)]));
+}

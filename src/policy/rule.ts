@@ -1,0 +1,137 @@
+/** From the rules that name a tool to its permit. */
+import type { Path } from "../config/problems.ts";
+import type { AllowSpec, ApprovalSpec, RuleSpec } from "../config/rule-schema.ts";
+import type { Effect } from "../config/schema.ts";
+import type { ApprovalRule } from "../model/approval.ts";
+import type { Constraint } from "../model/constraint.ts";
+import { isWithinName, joinName } from "../model/dotted.ts";
+import { intersectPermits, type Permit } from "../model/scope.ts";
+import type { Shape } from "../model/shape.ts";
+import { DAY_MS, MINUTE_MS } from "../model/time.ts";
+import { aboutArgument, bindConstraint, type Lookup } from "./bind-constraint.ts";
+import type { Catalog, Tool } from "./catalog.ts";
+import { checkTypes } from "./fit.ts";
+
+export interface Clause {
+  pattern: string;
+  spec: RuleSpec;
+}
+
+/** Every clause of one `allow` that names the tool, the most specific first. All of them apply. */
+export interface Rule {
+  tool: Tool;
+  clauses: Clause[];
+}
+
+export interface Bindings {
+  lookup: Lookup;
+  /** What a relative path in a rule starts from. */
+  folder?: string;
+}
+
+/** The more harm a tool can do, the sooner its permit lapses. */
+const DEFAULT_TTL_MS: Record<Effect, number> = {
+  read: Infinity,
+  write: 3 * MINUTE_MS,
+  irreversible: 2 * MINUTE_MS,
+};
+
+export function rulesOf(allow: AllowSpec, catalog: Catalog): Map<string, Rule> {
+  const rules = new Map<string, Rule>();
+  for (const [pattern, spec] of Object.entries(allow)) {
+    for (const tool of catalog.matching(pattern)) {
+      rules.set(tool.id, { tool, clauses: [...(rules.get(tool.id)?.clauses ?? []), { pattern, spec }] });
+    }
+  }
+  const specificity = ({ pattern }: Clause): number =>
+    pattern.endsWith("*") ? pattern.length : Number.MAX_SAFE_INTEGER;
+  for (const { clauses } of rules.values()) clauses.sort((a, b) => specificity(b) - specificity(a));
+  return rules;
+}
+
+/** The permit that a step's rule gives, with the defaults for what it leaves unsaid. */
+export function grantedPermit(rule: Rule, stepTtlMs: number, bindings: Bindings): Permit {
+  const stated = statedPermit(rule, bindings);
+  const { effect } = rule.tool;
+  const ttlMs = stated.ttl_ms === Infinity ? DEFAULT_TTL_MS[effect] : stated.ttl_ms;
+  const approval = stated.approval ?? (effect === "irreversible" ? approvalRules({}) : []);
+  return {
+    ...stated,
+    ttl_ms: Math.min(ttlMs, stepTtlMs),
+    approval: approval.length > 0 ? approval : undefined,
+  };
+}
+
+/** Only what the clauses say. `alsoNamed` are arguments that must not be shut out. */
+export function statedPermit({ tool, clauses }: Rule, bindings: Bindings, alsoNamed: string[] = []): Permit {
+  const permit = clauses
+    .map(({ spec }): Permit => {
+      const { fields, rows, bytes, calls, ttl = Infinity } = spec;
+      const args =
+        spec.args && Object.keys(spec.args).map((name) => [name, bindArgument(tool, spec, name, bindings)]);
+      return {
+        tool: tool.id,
+        ttl_ms: ttl,
+        args: args && Object.fromEntries(args),
+        fields,
+        rows,
+        bytes,
+        calls,
+      };
+    })
+    .reduce(intersectPermits);
+  const approval = clauses.find(({ spec }) => spec.approval !== undefined)?.spec.approval;
+  if (approval !== undefined) permit.approval = approvalRules(approval);
+  if (permit.args && tool.effect !== "read" && tool.shape) {
+    const free = clauses.flatMap(({ spec }) => spec.free ?? []);
+    permit.only = allowedKeys(tool.shape, [...Object.keys(permit.args), ...alsoNamed], free);
+  }
+  return permit;
+}
+
+export function bindArgument(
+  tool: Tool,
+  spec: RuleSpec,
+  argument: string,
+  { lookup, folder }: Bindings,
+): Constraint {
+  return aboutArgument(tool, argument, () => {
+    const constraint = bindConstraint(spec.args?.[argument] ?? [], { tool, argument, folder, lookup });
+    const shape = tool.shape?.at(argument);
+    if (shape) checkTypes(constraint, shape);
+    return constraint;
+  });
+}
+
+/** In the arguments, and in each object that a dotted name enters: the required keys and the named ones. */
+function allowedKeys(root: Shape, constrained: string[], free: string[]): Record<string, string[]> {
+  const named = [...constrained, ...free];
+  const only = new Map<string, string[]>();
+  const close = (parent: string, shape: Shape): void => {
+    const object = shape.layers.at(-1) ?? shape;
+    const inside = named.filter((name) => parent === "" || name.startsWith(`${parent}.`));
+    const rests = inside.map((name) => name.slice(parent === "" ? 0 : parent.length + 1));
+    const keys = rests.map((rest) => (object.names.includes(rest) ? rest : (rest.split(".")[0] as string)));
+    only.set(parent, [...new Set([...shape.required, ...object.required, ...keys])]);
+    for (const key of new Set(keys)) {
+      const name = joinName(parent, key);
+      const member = object.member(key);
+      const entered = named.some((other) => other !== name && isWithinName(other, name));
+      if (member && entered && !free.includes(name)) close(name, member);
+    }
+  };
+  close("", root);
+  return Object.fromEntries(only);
+}
+
+function approvalRules(spec: ApprovalSpec): ApprovalRule[] {
+  if (spec === "none") return [];
+  if (spec === "confirm") return [{ kind: "confirm", count: 1, ttl_ms: DAY_MS }];
+  return [
+    { kind: "signed", by: spec.by, count: spec.count ?? 1, above: spec.above, ttl_ms: spec.ttl ?? DAY_MS },
+  ];
+}
+
+export function clausePath(stepPath: Path, { pattern }: Clause): Path {
+  return [...stepPath, "allow", pattern];
+}

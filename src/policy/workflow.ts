@@ -1,0 +1,77 @@
+/** Agents and their steps, ready to decide with. */
+import type { Config } from "../config/load.ts";
+import type { Path } from "../config/problems.ts";
+import type { AgentSpec, InputType, StepSpec } from "../config/schema.ts";
+import { type Json, mapScalars } from "../model/json.ts";
+import { MINUTE_MS } from "../model/time.ts";
+import { isReference } from "./bind-constraint.ts";
+import type { Budget } from "./budget.ts";
+import type { Catalog } from "./catalog.ts";
+import { type Rule, rulesOf } from "./rule.ts";
+
+export interface Step {
+  name: string;
+  path: Path;
+  source: string;
+  ttlMs: number;
+  next: string[];
+  rules: Map<string, Rule>;
+  /** Each `$input.NAME` and `$user.id` that its rules use. */
+  references: string[];
+}
+
+export interface Agent {
+  name: string;
+  source: string;
+  budget?: Budget;
+  /** An input without a type takes any value or list of values. */
+  inputs: Map<string, InputType | undefined>;
+  assertedRoles?: string[];
+  start: string;
+  steps: Map<string, Step>;
+}
+
+export function compileAgent(
+  name: string,
+  spec: AgentSpec,
+  config: Config,
+  catalog: Catalog,
+  budget?: Budget,
+): Agent {
+  const steps = Object.entries(spec.steps).map(([step, stepSpec]) =>
+    compileStep(name, step, stepSpec, config, catalog),
+  );
+  return {
+    name,
+    source: config.sourceOf(["agents", name]),
+    budget,
+    inputs: new Map<string, InputType | undefined>(
+      Array.isArray(spec.inputs)
+        ? spec.inputs.map((input) => [input, undefined])
+        : Object.entries(spec.inputs),
+    ),
+    assertedRoles: spec.users?.roles,
+    start: spec.start ?? (steps[0] as Step).name,
+    steps: new Map(steps.map((step) => [step.name, step])),
+  };
+}
+
+function compileStep(agent: string, name: string, spec: StepSpec, config: Config, catalog: Catalog): Step {
+  const path = ["agents", agent, "steps", name];
+  const references = new Set<string>();
+  for (const { args = {} } of Object.values(spec.allow)) {
+    mapScalars(args as Json, (value) => {
+      if (isReference(value)) references.add(value);
+      return value;
+    });
+  }
+  return {
+    name,
+    path,
+    source: config.sourceOf(path),
+    ttlMs: spec.ttl ?? 5 * MINUTE_MS,
+    next: spec.next,
+    rules: rulesOf(spec.allow, catalog),
+    references: [...references],
+  };
+}
