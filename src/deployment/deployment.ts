@@ -1,0 +1,130 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, unwatchFile, watchFile } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { Broker } from "../broker/broker.ts";
+import { Scopes } from "../broker/scopes.ts";
+import { Tokens } from "../broker/tokens.ts";
+import type { Pins } from "../config/lock.ts";
+import { Authenticator } from "../gateway/authenticate.ts";
+import { isAsPinned } from "../gateway/drift.ts";
+import { Evidence } from "../gateway/evidence.ts";
+import { Gateway } from "../gateway/gateway.ts";
+import { OwnFiles } from "../gateway/own-files.ts";
+import { Pipeline } from "../gateway/pipeline.ts";
+import { listSome, messageOf } from "../model/text.ts";
+import { Policy } from "../policy/policy.ts";
+import { pinsFrom, readPins, rememberPins, writeLock } from "./pins.ts";
+import { openSite, type Site, type SiteOptions } from "./site.ts";
+
+const CHECKPOINT_EVERY_MS = 5000;
+const LOCK_POLL_MS = 500;
+
+/** Broker and gateway, put together for one configuration. Every door opens onto one of these. */
+export class Deployment {
+  readonly tokens: Tokens;
+  readonly scopes: Scopes;
+  readonly broker: Broker;
+  readonly authenticator: Authenticator;
+  readonly gateway: Gateway;
+  readonly #checkpoints: NodeJS.Timeout;
+
+  private constructor(
+    readonly site: Site,
+    public policy: Policy,
+    hashKey: string,
+  ) {
+    const { config, state, upstreams, redactor, log } = site;
+    const { store } = state;
+    const current = (): Policy => this.policy;
+    this.tokens = new Tokens(state.keyring, config.spec.name);
+    this.scopes = new Scopes(store.grants);
+    this.broker = new Broker(store, this.tokens, this.scopes, current);
+    this.authenticator = new Authenticator(this.tokens, store.grants, this.scopes, current);
+    const evidence = new Evidence(hashKey, redactor);
+    const pipeline = new Pipeline(store, upstreams, evidence, new OwnFiles(config, state.folder));
+    this.gateway = new Gateway({
+      store,
+      upstreams,
+      pipeline,
+      evidence,
+      limits: policy.limits,
+      policy: current,
+      log,
+    });
+
+    this.#checkpoints = setInterval(
+      () => state.checkpoint().catch(this.#complain),
+      CHECKPOINT_EVERY_MS,
+    ).unref();
+    watchFile(config.lockPath, { interval: LOCK_POLL_MS, persistent: false }, this.#followLock);
+  }
+
+  static async open(options: SiteOptions): Promise<Deployment> {
+    const site = await openSite(options);
+    try {
+      const { config, state, upstreams } = site;
+      const pins =
+        (await readPins(config, state.store.settings)) ?? pinsFrom(config, await upstreams.survey());
+      const policy = await register(site, pins);
+      return new Deployment(
+        site,
+        policy,
+        await state.store.settings.setOnce("hash_key", randomBytes(32).toString("base64")),
+      );
+    } catch (error) {
+      await site.close();
+      throw error;
+    }
+  }
+
+  /** Compares the servers that answer within `waitMs` with the pins, and says which tools are withheld. */
+  async surveyServers(waitMs: number): Promise<void> {
+    const { config, upstreams, log } = this.site;
+    await Promise.race([upstreams.survey(), sleep(waitMs, undefined, { ref: false })]);
+    const seen = Object.keys(config.spec.servers).flatMap((server) => {
+      const { lastSeen } = upstreams.get(server);
+      return lastSeen ? [[server, lastSeen] as const] : [];
+    });
+    pinsFrom(config, new Map(seen), undefined, this.policy.pins);
+    const withheld = [...this.policy.catalog.tools.values()].filter(
+      (tool) => !isAsPinned(tool, upstreams.get(tool.server).lastSeen),
+    );
+    if (withheld.length > 0)
+      log(`Withheld until \`remit pin\` accepts them: ${listSome(withheld.map(({ id }) => id))}.`);
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#checkpoints);
+    unwatchFile(this.site.config.lockPath, this.#followLock);
+    await this.site.upstreams.close();
+    await this.site.state.checkpoint().catch(this.#complain);
+    await this.site.close();
+  }
+
+  readonly #followLock = async (): Promise<void> => {
+    try {
+      const pins = await readPins(this.site.config, this.site.state.store.settings);
+      if (!pins || !existsSync(this.site.config.lockPath)) return;
+      this.policy = await register(this.site, pins);
+    } catch (error) {
+      this.#complain(error);
+    }
+  };
+
+  readonly #complain = (error: unknown): void => this.site.log(messageOf(error));
+}
+
+/** Nothing is written until the policy is known to be sound. */
+async function register({ config, launches, state, redactor }: Site, pins: Pins): Promise<Policy> {
+  const policy = new Policy(config, launches, pins);
+  const { settings } = state.store;
+  if (pins.size > 0) {
+    await rememberPins(pins, settings);
+    if (!existsSync(config.lockPath)) writeLock(config, pins);
+  }
+  await settings.registerPolicy(policy.version, redactor.text(policy.content), {
+    kind: "policy",
+    policy: policy.version,
+  });
+  return policy;
+}

@@ -1,0 +1,41 @@
+import { type Launch, resolveLaunches, type Variables } from "../config/launch.ts";
+import { type Config, loadConfig } from "../config/load.ts";
+import { openStateFolder } from "../config/state.ts";
+import { Redactor } from "../model/secrets.ts";
+import { makeVisible } from "../model/text.ts";
+import { Upstreams } from "../upstreams/upstreams.ts";
+import { State } from "./state.ts";
+
+export interface SiteOptions {
+  /** The path of remit.yaml. */
+  config: string;
+  /** Default: REMIT_STATE, else a folder named after the deployment in the user's data folder. */
+  state?: string;
+  /** What `${NAME}` refers to. Default: the process's environment. */
+  variables?: Variables;
+  /** Default: standard error. */
+  log?: (line: string) => void;
+}
+
+/** A configuration with its secrets, state and servers, before any policy is in force. */
+export interface Site {
+  config: Config;
+  launches: ReadonlyMap<string, Launch>;
+  redactor: Redactor;
+  state: State;
+  upstreams: Upstreams;
+  log(line: string): void;
+  close(): Promise<void>;
+}
+
+export async function openSite(options: SiteOptions): Promise<Site> {
+  const config = loadConfig(options.config);
+  const redactor = new Redactor();
+  const launches = resolveLaunches(config, options.variables ?? process.env, redactor);
+  const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
+  const log = (line: string): void => void write(makeVisible(redactor.text(line)));
+  const state = await State.open(openStateFolder(() => config.spec.name, options.state));
+  const upstreams = new Upstreams(launches.values(), { limits: config.spec.limits, redactor, log });
+  const close = (): Promise<void> => upstreams.close().then(() => state.close());
+  return { config, launches, redactor, state, upstreams, log, close };
+}

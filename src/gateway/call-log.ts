@@ -1,0 +1,40 @@
+/** Builds the journal's records of calls. */
+import type { Grant } from "../model/grant.ts";
+import { newId } from "../model/ids.ts";
+import type { CallRecord, Outcome, OutcomeRecord } from "../model/records.ts";
+import type { Refusal, RefusalCode } from "../model/refusal.ts";
+
+/** Starts as a refusal; the pipeline fills it in as it learns more. All keys are there from the start, for speed. */
+export function newCallRecord(grant: Grant | undefined, tool: string | undefined): CallRecord {
+  return {
+    kind: "call",
+    decision: newId("dec"),
+    allowed: false,
+    code: undefined,
+    reason: undefined,
+    run: grant?.run,
+    grant: grant?.id,
+    agent: grant?.agent,
+    user: grant?.user,
+    step: grant?.step,
+    tool,
+    token: grant?.tokenId,
+    budget: grant?.budget,
+    rule: undefined,
+    visible: undefined,
+    arguments: undefined,
+    checked: undefined,
+  };
+}
+
+export function refusalRecord(record: CallRecord, { code, details }: Refusal): CallRecord {
+  return { ...record, allowed: false, code, reason: details.reason, rule: details.rule ?? record.rule };
+}
+
+export function outcomeRecord(
+  { decision, run, grant, agent, user, tool }: CallRecord,
+  outcome: Outcome,
+  code?: RefusalCode,
+): OutcomeRecord {
+  return { kind: "outcome", decision, outcome, code, run, grant, agent, user, tool };
+}

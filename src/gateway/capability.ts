@@ -1,0 +1,74 @@
+import { type Grant, type SealedScope, type Standing, serverOf } from "../model/grant.ts";
+import type { Charge } from "../model/meters.ts";
+import { Refusal } from "../model/refusal.ts";
+import { isCurrent, type Permit } from "../model/scope.ts";
+import type { Budget } from "../policy/budget.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { Step } from "../policy/workflow.ts";
+
+/** The tools that a grant shows at one time. */
+export interface View {
+  id: string;
+  untilMs: number;
+  /** Of the upstreams, when the view was made. */
+  generation: number;
+}
+
+/** What is the same for every call of one tool under one grant. */
+export interface Route {
+  rule: string;
+  charges: Charge[];
+}
+
+/** A grant whose token was verified, with what has been worked out about it since. */
+export class Capability {
+  readonly step: Step;
+  readonly budget: Budget | undefined;
+  readonly routes = new Map<string, Route>();
+  view: View | undefined;
+  #standing: Standing = { revokedServers: [] };
+
+  constructor(
+    readonly grant: Grant,
+    readonly scope: SealedScope,
+    readonly policy: Policy,
+  ) {
+    this.step = policy.step(grant.agent, grant.step);
+    this.budget = policy.agent(grant.agent).budget;
+  }
+
+  /** As the store last reported it. Only the store's own check, at admission, is proof. */
+  get standing(): Standing {
+    return this.#standing;
+  }
+
+  /** Returns whether that was news. */
+  learn(standing: Standing): boolean {
+    const known = this.#standing;
+    if (known.ended || (!standing.ended && standing.revokedServers.length <= known.revokedServers.length))
+      return false;
+    this.#standing = standing;
+    this.view = undefined;
+    return true;
+  }
+
+  checkLive(nowMs: number): void {
+    if (nowMs >= this.grant.expiresAt) throw new Refusal("token_expired", "the token has expired.");
+    if (this.#standing.ended) throw grantEnded(this.#standing.ended);
+  }
+
+  hasLost(server: string): boolean {
+    return this.#standing.revokedServers.includes(server);
+  }
+
+  usablePermits(nowMs: number): Permit[] {
+    const ageMs = nowMs - this.grant.issuedAt;
+    return [...this.scope.permits.values()].filter(
+      (permit) => isCurrent(permit, ageMs) && !this.hasLost(serverOf(permit.tool)),
+    );
+  }
+}
+
+export function grantEnded(why: string): Refusal {
+  return new Refusal("grant_ended", `the grant has ended: ${why}.`, { reason: why });
+}

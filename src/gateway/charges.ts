@@ -1,0 +1,162 @@
+/** What a call takes from which meters. */
+import { code as currencyByCode } from "currency-codes";
+import type { SpendSpec } from "../config/schema.ts";
+import { addressesIn } from "../model/addresses.ts";
+import { leavesAt, presentAt } from "../model/dotted.ts";
+import { type Endpoint, endpointOf } from "../model/hosts.ts";
+import { isNumeric, type Json, type JsonObject, stringifyJson } from "../model/json.ts";
+import { amountText, type Charge, meterOf, moneyUnits, type Shortfall } from "../model/meters.ts";
+import { Refusal } from "../model/refusal.ts";
+import type { Permit } from "../model/scope.ts";
+import { listSome, shorten } from "../model/text.ts";
+import { describeDuration } from "../model/time.ts";
+import type { Tool } from "../policy/catalog.ts";
+import type { Capability, Route } from "./capability.ts";
+
+/** Amounts by the budget's quantities. */
+export type Cost = Map<string, bigint>;
+
+export function routeOf(capability: Capability, tool: Tool, permit: Permit): Route {
+  let route = capability.routes.get(tool.id);
+  if (route) return route;
+  const { grant, policy, step } = capability;
+  const rule = policy.sourceOf(step, tool.id);
+  route = { rule, charges: [] };
+  if (permit.calls !== undefined) {
+    const limit = {
+      quantity: `calls.${tool.listedName}`,
+      span: "run",
+      per: "budget",
+      most: BigInt(permit.calls),
+      source: rule,
+    } as const;
+    route.charges.push({ meter: `${grant.run}/${grant.step}/${tool.id}`, amount: 1n, limit });
+  }
+  if (tool.effect !== "read") route.charges.push(...chargesOn(capability, "writes", 1n));
+  if (tool.effect === "irreversible") route.charges.push(...chargesOn(capability, "irreversible", 1n));
+  capability.routes.set(tool.id, route);
+  return route;
+}
+
+/** What depends on the arguments, and on where the call goes. Undefined if nothing does. */
+export function costOf(capability: Capability, tool: Tool, args: JsonObject): Cost | undefined {
+  const { recipients, urls } = tool.spec;
+  if (!tool.endpoint && recipients.length + urls.length + tool.spend.length === 0) return undefined;
+  const cost: Cost = new Map();
+  const add = (quantity: string, amount: bigint): unknown =>
+    cost.set(quantity, (cost.get(quantity) ?? 0n) + amount);
+
+  if (tool.endpoint) add(destinationOf(capability, tool.endpoint), 1n);
+  for (const name of urls) {
+    for (const url of presentAt(args, name)) {
+      const endpoint = typeof url === "string" ? endpointOf(url) : undefined;
+      if (!endpoint)
+        throw new Refusal("destination_not_allowed", `${name} must be a plain http or https URL.`);
+      add(destinationOf(capability, endpoint), 1n);
+    }
+  }
+  if (recipients.length > 0) {
+    const count = recipients
+      .flatMap((name) => presentAt(args, name))
+      .reduce<number>((sum, value) => sum + countRecipients(value), 0);
+    add("messages", BigInt(Math.max(count, 1)));
+  }
+  for (const spend of tool.spend) {
+    const currency = currencyOf(capability, spend, args);
+    add(`spend.${currency}`, amountOf(spend, currency, args));
+  }
+  return cost;
+}
+
+export function chargesFor(capability: Capability, route: Route, cost: Cost | undefined): Charge[] {
+  if (!cost) return route.charges;
+  const charges = [...route.charges];
+  for (const [quantity, amount] of cost) charges.push(...chargesOn(capability, quantity, amount));
+  return charges;
+}
+
+function chargesOn({ budget, grant }: Capability, quantity: string, amount: bigint): Charge[] {
+  return (
+    budget?.limits
+      .get(quantity)
+      ?.map((limit) => ({ meter: meterOf(budget.id, limit, grant), amount, limit })) ?? []
+  );
+}
+
+function destinationOf({ budget }: Capability, endpoint: Endpoint): string {
+  const quantity = budget?.destinationOf(endpoint);
+  if (quantity) return quantity;
+  const allowed = listSome(budget?.hostPatterns ?? []);
+  throw new Refusal(
+    "destination_not_allowed",
+    `${shorten(endpoint.host, 100)} is not among this run's destinations: ${allowed}.`,
+  );
+}
+
+/** Where the text is no list of mail addresses, errs on the side of more. */
+function countRecipients(value: Json): number {
+  const addresses = typeof value === "string" ? addressesIn(value) : undefined;
+  if (addresses) return addresses.length;
+  const text = typeof value === "string" ? value : stringifyJson(value);
+  const parts =
+    typeof value === "string" ? text.split(/[,;\r\n]/).filter((part) => part.trim() !== "").length : 1;
+  return Math.max(parts, text.match(/@|(?<!\S)[#+]/g)?.length ?? 0);
+}
+
+function currencyOf({ budget }: Capability, spend: SpendSpec, args: JsonObject): string {
+  if (spend.currency) return spend.currency;
+  const [named, ...others] = new Set(leavesAt(args, spend.currency_arg ?? ""));
+  if (typeof named !== "string" || others.length > 0)
+    throw new Refusal("invalid_arguments", `${spend.currency_arg} must name one currency.`);
+  const currency = named.toUpperCase();
+  if (budget?.limits.get(`spend.${currency}`)?.length) return currency;
+  throw new Refusal("budget_exceeded", `this run has no budget in ${JSON.stringify(shorten(named, 20))}.`, {
+    reason: "unlisted_currency",
+  });
+}
+
+function amountOf({ arg, amount, unit }: SpendSpec, currency: string, args: JsonObject): bigint {
+  const minorDigits = unit === "minor" ? currencyByCode(currency)?.digits : 0;
+  if (minorDigits === undefined)
+    throw new Refusal("invalid_arguments", `the minor unit of ${currency} is not known.`);
+  let total = 0n;
+  for (const value of arg === undefined ? [amount] : leavesAt(args, arg)) {
+    const text = isNumeric(value) || typeof value === "string" ? value.toString() : "";
+    const units = unit === "minor" && !/^\d+$/.test(text) ? undefined : moneyUnits(text, minorDigits);
+    if (units === undefined) {
+      const form = unit === "minor" ? "a whole number of minor units" : "a plain decimal number";
+      throw new Refusal(
+        "invalid_arguments",
+        `${arg} must be given as ${form}, at least 0, so that it can be counted against the budget.`,
+      );
+    }
+    total += units;
+  }
+  return total;
+}
+
+export function budgetExceeded({ charge: { limit, amount }, left, retryAfterMs }: Shortfall): Refusal {
+  const text = (units: bigint): string => amountText(limit.quantity, units);
+  const [kind, subject] = limit.quantity.split(/\.(.*)/);
+  const unit =
+    {
+      spend: subject,
+      calls: `calls of ${subject}`,
+      destinations: `calls to ${subject}`,
+      irreversible: "irreversible calls",
+    }[kind as string] ?? kind;
+  const span =
+    kind === "calls"
+      ? "in this step"
+      : `per ${limit.span}${limit.per === "budget" ? "" : ` and ${limit.per}`}`;
+  const retryAfterSeconds = retryAfterMs && Math.ceil(retryAfterMs / 1000);
+  const advice = retryAfterSeconds
+    ? `Try again in ${describeDuration(retryAfterSeconds * 1000)}.`
+    : "Waiting will not help.";
+  const message = `the limit is ${text(limit.most)} ${unit} ${span}; this call needs ${text(amount)}, and ${text(left)} is left. ${advice}`;
+  return new Refusal("budget_exceeded", message, {
+    rule: limit.source,
+    reason: `${limit.quantity}/${limit.span}`,
+    retryAfterSeconds,
+  });
+}

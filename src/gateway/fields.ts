@@ -1,0 +1,56 @@
+/** `fields`, applied to a value and to the schema that describes it. */
+import { asArray, asObject, isObject, type Json, type JsonObject, stringifyJson } from "../model/json.ts";
+import { resolveRef } from "../model/shape.ts";
+
+/** What remains of the field names inside `key`: all of it (true), some names, or nothing. */
+function inside(fields: string[], key: string): true | string[] {
+  return (
+    fields.includes(key) ||
+    fields.filter((field) => field.startsWith(`${key}.`)).map((field) => field.slice(key.length + 1))
+  );
+}
+
+function pickMembers(
+  object: JsonObject,
+  fields: string[],
+  pickInside: (member: Json, fields: string[]) => Json | undefined,
+): JsonObject {
+  return Object.fromEntries(
+    Object.entries(object).flatMap(([key, member = null]) => {
+      const rest = inside(fields, key);
+      const picked = rest === true ? member : rest.length > 0 ? pickInside(member, rest) : undefined;
+      return picked === undefined ? [] : [[key, picked]];
+    }),
+  );
+}
+
+/** Undefined for a value that has no fields. */
+export function pickFields(value: Json, fields: string[]): Json | undefined {
+  if (Array.isArray(value))
+    return value.map((item) => pickFields(item, fields)).filter((item) => item !== undefined);
+  return isObject(value) ? pickMembers(value, fields, pickFields) : value === null ? null : undefined;
+}
+
+/** A schema that every filtered result meets, and that names no withheld field. */
+export function pickSchema(root: JsonObject, fields: string[]): JsonObject {
+  const pick = (node: Json, names: string[], depth = 0): JsonObject => {
+    const schema = { ...asObject(resolveRef(root, asObject(node).$ref)), ...asObject(node) };
+    const { type, title, description, items, properties, required } = schema;
+    const alternatives = asArray(schema.anyOf ?? schema.oneOf);
+    const deeper = (inner: Json): JsonObject => (depth < 8 ? pick(inner, names, depth + 1) : {});
+    return {
+      type,
+      title,
+      description,
+      anyOf: alternatives.length > 0 ? alternatives.map(deeper) : undefined,
+      items: isObject(items) && !schema.prefixItems ? deeper(items) : undefined,
+      properties: properties && pickMembers(asObject(properties), names, pick),
+      required: required && asArray(required).filter((key) => inside(names, String(key)) === true),
+    };
+  };
+  const picked = pick(root, fields);
+  // A field that is shown whole may refer to shared definitions.
+  return stringifyJson(picked).includes('"$ref"')
+    ? { ...picked, $defs: root.$defs, definitions: root.definitions }
+    : picked;
+}

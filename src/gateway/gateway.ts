@@ -1,0 +1,104 @@
+import type { JsonObject } from "../model/json.ts";
+import type { Limits } from "../model/limits.ts";
+import { Refusal } from "../model/refusal.ts";
+import { MINUTE_MS } from "../model/time.ts";
+import type { Policy } from "../policy/policy.ts";
+import { type Store, StoreError } from "../store/store.ts";
+import type { Exchange, Reply } from "../upstreams/upstream.ts";
+import type { Upstreams } from "../upstreams/upstreams.ts";
+import { Rejection } from "./authenticate.ts";
+import { newCallRecord, refusalRecord } from "./call-log.ts";
+import type { Capability } from "./capability.ts";
+import type { Evidence } from "./evidence.ts";
+import { listTools } from "./listing.ts";
+import type { Pipeline, ToolCall } from "./pipeline.ts";
+
+export interface GatewayParts {
+  store: Store;
+  upstreams: Upstreams;
+  pipeline: Pipeline;
+  evidence: Evidence;
+  limits: Limits;
+  policy(): Policy;
+  log(line: string): void;
+}
+
+/** What the doors call. It bounds the load, and turns a store that is down into a refusal. */
+export class Gateway {
+  #inFlight = 0;
+  #strangers = { count: 0, untilMs: 0 };
+  #quietUntilMs = 0;
+
+  constructor(private readonly parts: GatewayParts) {}
+
+  async callTool(capability: Capability, call: ToolCall, exchange: Exchange): Promise<Reply | Refusal> {
+    const { pipeline, limits } = this.parts;
+    this.#inFlight++;
+    try {
+      if (this.#inFlight <= limits.calls_in_flight) return await pipeline.call(capability, call, exchange);
+      const message = `more than ${limits.calls_in_flight} calls are in progress (limits.calls_in_flight).`;
+      return await this.reject(
+        new Rejection(new Refusal("overloaded", message, { retryAfterSeconds: 1 }), capability.grant),
+        call.name,
+      );
+    } catch (error) {
+      return this.refusalFor(error);
+    } finally {
+      this.#inFlight--;
+    }
+  }
+
+  listTools(capability: Capability): JsonObject[] {
+    return listTools(capability, this.parts.upstreams, Date.now());
+  }
+
+  /** For every request but a call, which is checked as it is admitted. */
+  async checkLive(capability: Capability): Promise<Refusal | undefined> {
+    try {
+      capability.learn(await this.parts.store.grants.standing(capability.grant.id));
+      capability.checkLive(Date.now());
+      return undefined;
+    } catch (error) {
+      return error instanceof Refusal
+        ? this.reject(new Rejection(error, capability.grant))
+        : this.refusalFor(error);
+    }
+  }
+
+  /** Records a request that is turned away before the pipeline. */
+  async reject({ refusal, grant }: Rejection, toolName?: string): Promise<Refusal> {
+    const { store, evidence, policy } = this.parts;
+    const overload = grant ? undefined : this.countStranger();
+    if (overload) return overload;
+    const tool = toolName && (policy().catalog.byListedName.get(toolName)?.id ?? evidence.name(toolName));
+    const record = refusalRecord(newCallRecord(grant, tool), refusal);
+    try {
+      await store.journal.append(record);
+    } catch (error) {
+      return this.refusalFor(error);
+    }
+    refusal.decision = record.decision;
+    return refusal;
+  }
+
+  /** Bounds what callers without a valid token can write to the journal. Valid tokens are not affected. */
+  countStranger(): Refusal | undefined {
+    const most = this.parts.limits.unauthenticated_per_minute;
+    const nowMs = Date.now();
+    if (nowMs >= this.#strangers.untilMs) this.#strangers = { count: 0, untilMs: nowMs + MINUTE_MS };
+    if (++this.#strangers.count <= most) return undefined;
+    const message = `more than ${most} requests a minute have had no valid token (limits.unauthenticated_per_minute).`;
+    return new Refusal("overloaded", message, {
+      retryAfterSeconds: Math.ceil((this.#strangers.untilMs - nowMs) / 1000),
+    });
+  }
+
+  refusalFor(error: unknown): Refusal {
+    if (!(error instanceof StoreError)) throw error;
+    if (Date.now() >= this.#quietUntilMs) this.parts.log(error.message);
+    this.#quietUntilMs = Date.now() + 1000;
+    return new Refusal("store_unavailable", "Remit cannot record this call, and so did not send it.", {
+      retryAfterSeconds: 1,
+    });
+  }
+}

@@ -1,0 +1,71 @@
+/** What a grant shows. Hiding is a courtesy to the model; the pipeline checks each call by itself. */
+import { listedValues } from "../model/constraint.ts";
+import { asObject, type JsonObject } from "../model/json.ts";
+import { type JournalRecord, toolsetId } from "../model/records.ts";
+import type { Permit } from "../model/scope.ts";
+import type { Tool } from "../policy/catalog.ts";
+import type { Upstreams } from "../upstreams/upstreams.ts";
+import type { Capability, View } from "./capability.ts";
+import { isAsPinned } from "./drift.ts";
+import { pickSchema } from "./fields.ts";
+import { narrowSchema } from "./narrow-schema.ts";
+
+interface Visible {
+  tool: Tool;
+  permit: Permit;
+}
+
+function visibleTools(capability: Capability, upstreams: Upstreams, nowMs: number): Visible[] {
+  return capability.usablePermits(nowMs).flatMap((permit) => {
+    const tool = capability.policy.catalog.tools.get(permit.tool);
+    return tool && isAsPinned(tool, upstreams.get(tool.server).lastSeen) && isCallable(permit, nowMs)
+      ? [{ tool, permit }]
+      : [];
+  });
+}
+
+/** False where no call could pass, as when an argument is bound to an empty list. */
+function isCallable({ calls, args = {} }: Permit, nowMs: number): boolean {
+  return (
+    calls !== 0 &&
+    Object.values(args).every(
+      (constraint) => constraint.optional || listedValues(constraint, nowMs)?.length !== 0,
+    )
+  );
+}
+
+export function listTools(capability: Capability, upstreams: Upstreams, nowMs: number): JsonObject[] {
+  return visibleTools(capability, upstreams, nowMs).map(({ tool, permit }) => {
+    const { inputSchema, outputSchema } = asObject(tool.definition);
+    return {
+      ...tool.definition,
+      name: tool.listedName,
+      inputSchema: narrowSchema(asObject(inputSchema), permit, nowMs),
+      outputSchema:
+        outputSchema && permit.fields ? pickSchema(asObject(outputSchema), permit.fields) : outputSchema,
+    };
+  });
+}
+
+/** Names the tools that are visible now. A list that the journal does not hold yet goes to `record`. */
+export function viewOf(
+  capability: Capability,
+  upstreams: Upstreams,
+  nowMs: number,
+  record: (record: JournalRecord) => void,
+): View {
+  const { view: last, grant, scope } = capability;
+  if (last && nowMs < last.untilMs && last.generation === upstreams.generation) return last;
+  const visible = visibleTools(capability, upstreams, nowMs);
+  const tools = visible.map(({ tool }) => tool.id);
+  const id = toolsetId(tools);
+  if (tools.length !== scope.permits.size && id !== last?.id) {
+    record({ kind: "tools", run: grant.run, grant: grant.id, visible: id, tools });
+  }
+  const untilMs = visible.reduce(
+    (first, { permit }) => Math.min(first, grant.issuedAt + permit.ttl_ms),
+    Infinity,
+  );
+  capability.view = { id, untilMs, generation: upstreams.generation };
+  return capability.view;
+}

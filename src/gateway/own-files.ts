@@ -1,0 +1,78 @@
+/** The files through which an agent could change or read what Remit enforces. */
+import { statSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { Config } from "../config/load.ts";
+import { realPath } from "../config/real-path.ts";
+import { defaultStateRoot } from "../config/state.ts";
+import { isUnder } from "../model/conditions.ts";
+
+/** Where MCP clients keep their list of servers. An entry added there would go round Remit. */
+const CLIENT_FILES = [
+  ".mcp.json",
+  ".claude.json",
+  ".cursor/mcp.json",
+  ".vscode/mcp.json",
+  "Library/Application Support/Claude/claude_desktop_config.json",
+  "Library/Application Support/Code/User/mcp.json",
+  "AppData/Roaming/Claude/claude_desktop_config.json",
+  "AppData/Roaming/Code/User/mcp.json",
+  ".config/Claude/claude_desktop_config.json",
+  ".config/Code/User/mcp.json",
+];
+const CLIENT_FILE_ANYWHERE =
+  /[\\/](?:\.mcp\.json|\.(?:cursor|vscode)(?:[\\/]mcp\.json)?|claude_desktop_config\.json)$/i;
+
+/** These systems usually ignore case, also in the name of a file that does not exist yet. */
+const fold = (path: string): string => (process.platform === "linux" ? path : path.toLowerCase());
+
+export class OwnFiles {
+  /** Not even readable. `/proc` shows each process's environment. */
+  readonly #sealed: string[];
+  /** Readable, but not to be changed, moved or deleted. */
+  readonly #fixed: string[];
+
+  constructor(config: Config, stateFolder: string, more: string[] = []) {
+    const clientFiles = [config.folder, process.cwd(), homedir()].flatMap((folder) =>
+      CLIENT_FILES.map((name) => join(folder, name)),
+    );
+    // Each path also as it is written: a folder that holds a link to the file holds the way to it.
+    const withTargets = (paths: string[]): string[] => [
+      ...new Set([...paths, ...paths.flatMap(targetOf)].map(fold)),
+    ];
+    this.#sealed = withTargets([stateFolder, defaultStateRoot(), "/proc"]);
+    this.#fixed = withTargets([
+      ...config.files.map(({ path }) => path),
+      config.lockPath,
+      ...clientFiles,
+      ...more,
+    ]);
+  }
+
+  /** `path` must be resolved. */
+  forbids(resolved: string, changes: boolean): boolean {
+    const path = fold(resolved);
+    if (this.#sealed.some((folder) => isUnder(folder, path))) return true;
+    if (!changes) return false;
+    const holdsOwn = [...this.#sealed, ...this.#fixed].some((own) => isUnder(path, own));
+    return holdsOwn || CLIENT_FILE_ANYWHERE.test(path) || this.#isHardLink(resolved);
+  }
+
+  #isHardLink(path: string): boolean {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats?.isFile() || stats.nlink === 1) return false;
+    return this.#fixed.flatMap(targetOf).some((own) => {
+      const ownStats = statSync(own, { throwIfNoEntry: false });
+      return ownStats?.ino === stats.ino && ownStats.dev === stats.dev;
+    });
+  }
+}
+
+function targetOf(path: string): string[] {
+  try {
+    return [realPath(path, process.cwd())];
+  } catch {
+    // No argument can resolve to it either.
+    return [];
+  }
+}

@@ -1,0 +1,167 @@
+/** JSON-RPC with one server. Requests go out under Remit's own ids, so that callers can never collide. */
+import {
+  asObject,
+  isObject,
+  type Json,
+  JsonDepthError,
+  type JsonObject,
+  listOf,
+  parseJson,
+  stringifyJson,
+} from "../../model/json.ts";
+import { RPC_ERROR } from "../../model/protocol.ts";
+import { describeDuration } from "../../model/time.ts";
+import { type Exchange, type Reply, UpstreamFailure } from "../upstream.ts";
+import type { Environment, Transport, TransportEvents } from "./transport.ts";
+
+interface Pending {
+  resolve(reply: Reply): void;
+  reject(failure: UpstreamFailure): void;
+  timer: NodeJS.Timeout;
+  exchange: Exchange | undefined;
+  progressToken: Json | undefined;
+}
+
+export interface RequestOptions {
+  /** Progress starts the wait anew. */
+  timeoutMs: number;
+  headers: Record<string, string>;
+  exchange?: Exchange;
+}
+
+export interface RpcEvents {
+  notification(method: string, params: JsonObject): void;
+  closed(failure: UpstreamFailure): void;
+}
+
+/** Remit itself ended the connection. */
+export const STOPPED = new UpstreamFailure("unknown", "was stopped");
+
+export class Rpc {
+  readonly #transport: Transport;
+  readonly #pending = new Map<number, Pending>();
+  #lastId = 0;
+  #failure: UpstreamFailure | undefined;
+  #closing: Promise<void> | undefined;
+  /** Sent with notifications and responses. */
+  headers: Record<string, string> = {};
+
+  constructor(
+    connect: (events: TransportEvents) => Transport,
+    private readonly environment: Environment,
+    private readonly events: RpcEvents,
+  ) {
+    this.#transport = connect({
+      message: (text, about) => this.#receive(text, about),
+      failed: (id, failure) => this.#take(id)?.reject(failure),
+      closed: (failure) => void this.close(failure),
+    });
+  }
+
+  request(
+    method: string,
+    params: JsonObject,
+    { timeoutMs, headers, exchange }: RequestOptions,
+  ): Promise<Reply> {
+    if (this.#failure)
+      return Promise.reject(new UpstreamFailure("unsent", this.#failure.message, this.#failure.detail));
+    if (exchange?.cancelled)
+      return Promise.reject(new UpstreamFailure("unsent", "was not asked: the call was cancelled"));
+    const id = ++this.#lastId;
+    const meta = asObject(params._meta);
+    const { progressToken } = meta;
+    const sent = progressToken === undefined ? params : { ...params, _meta: { ...meta, progressToken: id } };
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(
+        () => this.#giveUp(id, `did not answer within ${describeDuration(timeoutMs)}`),
+        timeoutMs,
+      );
+      this.#pending.set(id, { resolve, reject, timer, exchange, progressToken });
+      if (exchange) exchange.onCancel = () => this.#giveUp(id, "was told that the call is cancelled");
+      this.#transport.send({
+        id,
+        headers,
+        text: stringifyJson({ jsonrpc: "2.0", id, method, params: sent }),
+      });
+    });
+  }
+
+  notify(method: string, params?: JsonObject): Promise<void> {
+    return this.#send({ method, params });
+  }
+
+  close(failure = STOPPED): Promise<void> {
+    if (!this.#failure) {
+      this.#failure = failure;
+      for (const id of this.#pending.keys()) this.#take(id)?.reject(failure);
+      this.#closing = this.#transport.close();
+      this.events.closed(failure);
+    }
+    return this.#closing as Promise<void>;
+  }
+
+  #send(message: JsonObject): Promise<void> {
+    if (this.#failure) return Promise.resolve();
+    const text = stringifyJson({ jsonrpc: "2.0", ...message });
+    return new Promise((resolve) => this.#transport.send({ text, headers: this.headers }, resolve));
+  }
+
+  #take(id: number): Pending | undefined {
+    const pending = this.#pending.get(id);
+    this.#pending.delete(id);
+    clearTimeout(pending?.timer);
+    return pending;
+  }
+
+  #giveUp(id: number, why: string): void {
+    const pending = this.#take(id);
+    if (!pending) return;
+    void this.notify("notifications/cancelled", { requestId: id });
+    this.#transport.abandon?.(id);
+    pending.reject(new UpstreamFailure("unknown", why));
+  }
+
+  #receive(text: string, about: number | undefined): void {
+    let parsed: Json;
+    try {
+      parsed = parseJson(text, this.environment.limits.json_depth);
+    } catch (error) {
+      // Anything else is a stray line, which servers often print.
+      if (error instanceof JsonDepthError)
+        void this.close(new UpstreamFailure("unknown", `sent a message whose ${error.message.slice(0, -1)}`));
+      return;
+    }
+    for (const message of listOf(parsed)) if (isObject(message)) this.#dispatch(message, about);
+  }
+
+  /** All that a server says passes here, so this is where secrets are removed. */
+  #dispatch({ id, method, params, result, error }: JsonObject, about: number | undefined): void {
+    const { redactor } = this.environment;
+    if (typeof method === "string") {
+      if (id === undefined) this.#onNotification(method, redactor.json(asObject(params)));
+      else if (method === "ping") void this.#send({ id, result: {} });
+      else
+        void this.#send({
+          id,
+          error: { code: RPC_ERROR.methodNotFound, message: "Remit does not pass on this request." },
+        });
+    } else if (isObject(result) || isObject(error)) {
+      const answered = about ?? Number(id);
+      this.#transport.settle?.(answered);
+      this.#take(answered)?.resolve(
+        isObject(result) ? { result: redactor.json(result) } : { error: redactor.json(asObject(error)) },
+      );
+    }
+  }
+
+  #onNotification(method: string, params: JsonObject): void {
+    if (method !== "notifications/progress") {
+      this.events.notification(method, params);
+      return;
+    }
+    const pending = this.#pending.get(Number(params.progressToken));
+    if (pending?.progressToken === undefined) return;
+    pending.timer.refresh();
+    pending.exchange?.notify(method, { ...params, progressToken: pending.progressToken });
+  }
+}

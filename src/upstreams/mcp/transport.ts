@@ -1,0 +1,40 @@
+import type { Limits } from "../../model/limits.ts";
+import type { Redactor } from "../../model/secrets.ts";
+import type { UpstreamFailure } from "../upstream.ts";
+
+export interface Outgoing {
+  text: string;
+  /** Present for a request. */
+  id?: number;
+  headers: Record<string, string>;
+}
+
+/** Carries JSON-RPC text, and never resends it. */
+export interface Transport {
+  /** Calls `done` when the server has taken the message, or has had its chance to. */
+  send(message: Outgoing, done?: () => void): void;
+  /** The request has its reply. */
+  settle?(id: number): void;
+  /** Stops waiting for the reply to a request. */
+  abandon?(id: number): void;
+  close(): Promise<void>;
+}
+
+export interface TransportEvents {
+  /** `about` is the request whose response carried the message, where the transport can tell. */
+  message(text: string, about?: number): void;
+  /** No reply to this request will come. */
+  failed(id: number, failure: UpstreamFailure): void;
+  closed(failure: UpstreamFailure): void;
+}
+
+export interface Environment {
+  limits: Limits;
+  redactor: Redactor;
+  /** Takes a line for the operator. */
+  log(line: string): void;
+}
+
+export function tooLarge({ result_bytes }: Limits): string {
+  return `sent a message of more than ${result_bytes} bytes (limits.result_bytes)`;
+}

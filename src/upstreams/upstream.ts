@@ -1,0 +1,65 @@
+/** What the pipeline needs from whatever runs a tool. */
+import type { Actor } from "../model/grant.ts";
+import type { JsonObject } from "../model/json.ts";
+
+export type Reply = { result: JsonObject; error?: undefined } | { error: JsonObject; result?: undefined };
+
+/** The caller's side of one call in progress. Lighter than an AbortController, which costs a tenth of a call. */
+export class Exchange {
+  cancelled = false;
+  onCancel: (() => void) | undefined;
+
+  constructor(public notify: (method: string, params: JsonObject) => void = () => {}) {}
+
+  cancel(): void {
+    this.cancelled = true;
+    this.onCancel?.();
+  }
+}
+
+/**
+ * - `unsent`: no byte of the call left Remit.
+ * - `rejected`: the server turned the request away at its door.
+ * - `unknown`: it may have run.
+ */
+export type Delivery = "unsent" | "rejected" | "unknown";
+
+/** The message completes "the server …", and holds no secret. */
+export class UpstreamFailure extends Error {
+  constructor(
+    readonly delivery: Delivery,
+    message: string,
+    /** For the operator only, such as the end of the server's log. */
+    readonly detail?: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+
+  describe(server: string): string {
+    return `The server ${server} ${this.message}.${this.detail ? ` ${this.detail}` : ""}`;
+  }
+}
+
+/** Tool definitions by the server's own names. */
+export type Definitions = ReadonlyMap<string, JsonObject>;
+
+/** A way to a server, held open until `release`. */
+export interface Channel {
+  readonly definitions: Definitions;
+  request(method: string, params: JsonObject, exchange: Exchange): Promise<Reply>;
+  release(): void;
+}
+
+export interface Holder extends Actor {
+  run: string;
+}
+
+export interface Upstream {
+  /** A channel that is ready now, if there is one. */
+  held(holder: Holder): Channel | undefined;
+  /** Connects if need be. Without a holder, the channel serves only to read definitions. */
+  open(holder?: Holder): Promise<Channel>;
+  /** What the server offered when it was last asked. */
+  readonly lastSeen: Definitions | undefined;
+}

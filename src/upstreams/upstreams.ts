@@ -1,0 +1,56 @@
+import type { Launch } from "../config/launch.ts";
+import { Pool } from "./mcp/pool.ts";
+import { McpServer } from "./mcp/server.ts";
+import type { Environment } from "./mcp/transport.ts";
+import { type Definitions, type Upstream, UpstreamFailure } from "./upstream.ts";
+
+const SURVEYS_AT_ONCE = 8;
+
+/** Every server of a deployment. */
+export class Upstreams {
+  /** Grows whenever a server's tools are read, so that what was derived from them can be redone. */
+  generation = 0;
+  readonly #servers = new Map<string, Upstream>();
+  readonly #pools: Pool[];
+  readonly #surveysAtOnce: number;
+
+  constructor(launches: Iterable<Launch>, environment: Environment) {
+    const { upstream_processes, upstream_sessions } = environment.limits;
+    const processes = new Pool(upstream_processes, "limits.upstream_processes");
+    const sessions = new Pool(upstream_sessions, "limits.upstream_sessions");
+    this.#pools = [processes, sessions];
+    this.#surveysAtOnce = Math.min(SURVEYS_AT_ONCE, upstream_processes);
+    for (const launch of launches) {
+      const pool = launch.target.kind === "command" ? processes : sessions;
+      this.#servers.set(launch.server, new McpServer(launch, pool, environment, () => this.generation++));
+    }
+  }
+
+  get(server: string): Upstream {
+    return this.#servers.get(server) as Upstream;
+  }
+
+  /** Asks every server for its tools. One that fails does not stop the rest. */
+  async survey(): Promise<Map<string, Definitions | UpstreamFailure>> {
+    const findings = new Map<string, Definitions | UpstreamFailure>();
+    const queue = this.#servers.entries();
+    const work = async (): Promise<void> => {
+      for (const [name, server] of queue) {
+        try {
+          const channel = await server.open();
+          findings.set(name, channel.definitions);
+          channel.release();
+        } catch (error) {
+          if (!(error instanceof UpstreamFailure)) throw error;
+          findings.set(name, error);
+        }
+      }
+    };
+    await Promise.all(Array.from({ length: this.#surveysAtOnce }, work));
+    return findings;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#pools.map((pool) => pool.close()));
+  }
+}
