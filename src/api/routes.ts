@@ -1,0 +1,89 @@
+/** Every route of the API, with who may call it. Anything that is not here is refused. */
+import type { Petition } from "../broker/broker.ts";
+import { claimFor, earlierReply } from "../broker/once.ts";
+import { readRequest, revocationRequest, rotationRequest } from "../broker/requests.ts";
+import { listRevocations, restore, revoke } from "../broker/revocations.ts";
+import { authorizationDetails } from "../broker/tokens.ts";
+import type { Deployment } from "../deployment/deployment.ts";
+import type { Capability } from "../gateway/capability.ts";
+
+export interface ApiRequest {
+  deployment: Deployment;
+  /** The agent's or operator's name. */
+  caller: string;
+  /** For a route that a grant's token opens. */
+  capability?: Capability;
+  path: Record<string, string>;
+  body: unknown;
+  idempotencyKey?: string;
+}
+
+export interface Route {
+  method: "GET" | "POST" | "DELETE";
+  path: string;
+  /** `grant`: the token of the grant that the path names. */
+  access: "anyone" | "agent" | "operator" | "grant";
+  status: 200 | 201 | 204;
+  handle(request: ApiRequest): Promise<unknown>;
+}
+
+function route(
+  request: `${Route["method"]} /${string}`,
+  access: Route["access"],
+  status: Route["status"],
+  handle: Route["handle"],
+): Route {
+  const [method, path] = request.split(" ") as [Route["method"], string];
+  return { method, path, access, status, handle };
+}
+
+function petition({ caller, body, idempotencyKey }: ApiRequest): Petition {
+  return { agent: caller, body, idempotencyKey };
+}
+
+export const ROUTES: Route[] = [
+  route("GET /healthz", "anyone", 200, async ({ deployment }) => {
+    await deployment.site.state.store.keys.current();
+    return { status: "ok" };
+  }),
+  route("GET /.well-known/jwks.json", "anyone", 200, ({ deployment }) =>
+    deployment.site.state.keyring.jwks(),
+  ),
+
+  route("POST /v1/runs", "agent", 201, (request) => request.deployment.broker.startRun(petition(request))),
+  route("GET /v1/runs/:run", "agent", 200, ({ deployment, caller, path }) =>
+    deployment.broker.describeRun(caller, path.run ?? ""),
+  ),
+  route("DELETE /v1/runs/:run", "agent", 204, ({ deployment, caller, path }) =>
+    deployment.broker.endRun(caller, path.run ?? ""),
+  ),
+  route("POST /v1/runs/:run/steps", "agent", 201, (request) =>
+    request.deployment.broker.enterStep(request.path.run ?? "", petition(request)),
+  ),
+  route("POST /v1/runs/:run/renew", "agent", 201, (request) =>
+    request.deployment.broker.renew(request.path.run ?? "", petition(request)),
+  ),
+
+  route("GET /v1/grants/:grant/scope", "grant", 200, async ({ capability }) => {
+    const { scope } = capability as Capability;
+    return { sha256: scope.hash, authorization_details: authorizationDetails(scope) };
+  }),
+
+  route("GET /v1/revocations", "operator", 200, async ({ deployment }) => ({
+    revocations: await listRevocations(deployment.site.state.store),
+  })),
+  route("POST /v1/revocations", "operator", 201, ({ deployment: { site }, caller, body }) =>
+    revoke(site.state.store, readRequest(revocationRequest, body), caller, site.config.spec),
+  ),
+  route("DELETE /v1/revocations/:kind/:id", "operator", 204, ({ deployment, caller, path }) =>
+    restore(deployment.site.state.store, readRequest(revocationRequest, { ...path }), caller),
+  ),
+  route("POST /v1/keys/rotate", "operator", 201, async ({ deployment, caller, body, idempotencyKey }) => {
+    const { store, keyring } = deployment.site.state;
+    const claim = claimFor(`operator:${caller}`, idempotencyKey, body);
+    const { compromised } = readRequest(rotationRequest, body);
+    return {
+      key: (await keyring.rotate(compromised, caller, claim)) ?? (await earlierReply(store.grants, claim)),
+    };
+  }),
+];

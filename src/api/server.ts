@@ -1,0 +1,53 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import type { Deployment } from "../deployment/deployment.ts";
+import { serveMcp } from "../mcp/http.ts";
+import { createApi } from "./app.ts";
+import { SiteCheck } from "./site-check.ts";
+
+export interface ListenOptions {
+  port: number;
+  host: string;
+  allowedHosts: string[];
+}
+
+export interface Listener {
+  url: string;
+  /** Lets requests in progress finish, for a few seconds at most. */
+  close(): Promise<void>;
+}
+
+const DRAIN_MS = 3000;
+
+export async function listen(
+  deployment: Deployment,
+  { port, host, allowedHosts }: ListenOptions,
+): Promise<Listener> {
+  const api = getRequestListener(createApi(deployment).fetch);
+  const sites = new SiteCheck([host, ...allowedHosts]);
+  // Longer than load balancers keep an idle connection, so that they never write to a closed one.
+  const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
+    const detail = sites.objection(request.headers);
+    if (detail) {
+      response.writeHead(403, { "content-type": "application/problem+json" });
+      response.end(JSON.stringify({ title: "Forbidden", status: 403, code: "forbidden", detail }));
+    } else if (request.url === "/mcp" || request.url?.startsWith("/mcp?")) {
+      void serveMcp(deployment, request, response);
+    } else {
+      void api(request, response);
+    }
+  });
+  await once(server.listen({ port, host, backlog: 4096 }), "listening");
+  return {
+    url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    async close(): Promise<void> {
+      const idle = setInterval(() => server.closeIdleConnections(), 50);
+      const late = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
+      await once(server.close(), "close");
+      clearInterval(idle);
+      clearTimeout(late);
+    },
+  };
+}

@@ -1,0 +1,63 @@
+import { stringifyJson } from "../model/json.ts";
+import type { JournalRecord } from "../model/records.ts";
+import { listSome } from "../model/text.ts";
+
+/** One record as one line for a person. */
+export function describeRecord(record: JournalRecord): string {
+  const [word, ...parts] = partsOf(record);
+  return `${word.padEnd(9)} ${parts.filter(Boolean).join("  ")}`;
+}
+
+function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
+  switch (record.kind) {
+    case "grant":
+      return [
+        "granted",
+        `${record.agent}/${record.step} for ${record.user}`,
+        `[${listSome(record.tools, 5)}]`,
+        record.run,
+        record.grant,
+      ];
+    case "grant_refused":
+      return ["no grant", record.agent, record.code, record.reason, record.rule, record.run];
+    case "call": {
+      const verdict = record.reason ? `${record.code} (${record.reason})` : record.code;
+      const checked = record.checked && stringifyJson(record.checked);
+      return [
+        record.allowed ? "allowed" : "refused",
+        record.tool,
+        checked,
+        verdict,
+        record.rule,
+        record.grant,
+        record.decision,
+      ];
+    }
+    case "outcome":
+      return ["outcome", record.tool, record.outcome, record.code, record.decision];
+    case "tools":
+      return ["visible", `[${listSome(record.tools, 5)}]`, record.grant];
+    case "run_ended":
+      return ["ended", record.run];
+    case "revocation":
+    case "restoration":
+      return [
+        record.kind === "revocation" ? "revoked" : "restored",
+        `${record.target.kind} ${record.target.id}`,
+        `by ${record.by}`,
+      ];
+    case "policy":
+      return ["policy", record.policy];
+    case "key_rotation":
+      return [
+        "new key",
+        record.key,
+        record.compromised ? "earlier keys are void" : undefined,
+        `by ${record.by}`,
+      ];
+    case "chain":
+      return ["chain", record.chain];
+    case "checkpoint":
+      return ["signed", record.signed];
+  }
+}

@@ -1,0 +1,99 @@
+/** The command line. A command's code loads only when it runs, so that each starts quickly. */
+import { Argument, Command, Option } from "commander";
+import { REVOCABLE_KINDS } from "../model/grant.ts";
+import { IMPLEMENTATION } from "../model/protocol.ts";
+import { REFUSAL_CODES } from "../model/refusal.ts";
+import { collect, readDuration, readPort, readTime } from "./options.ts";
+
+export const program = new Command("remit")
+  .description("Short-lived, signed, revocable capabilities for AI agents.")
+  .version(IMPLEMENTATION.version)
+  .option("--config <file>", "the configuration", "./remit.yaml")
+  .option("--json", "print JSON")
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+
+/** Calls the loaded function with the command's options, then its arguments. */
+function run(
+  load: () => Promise<(options: never, ...args: never[]) => Promise<void>>,
+): (this: Command) => Promise<void> {
+  return async function () {
+    await (await load())(this.optsWithGlobals() as never, ...(this.processedArgs as never[]));
+  };
+}
+
+function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  remit ${line}`).join("\n")}`;
+}
+
+program
+  .command("serve")
+  .description("run the broker and the gateway")
+  .option("--port <number>", "0 picks a free port", readPort, 7410)
+  .option("--host <address>", "the address to listen on", "127.0.0.1")
+  .option("--allow-host <name>", "a host name under which Remit is reached; repeatable", collect)
+  .addHelpText("after", examples("serve --port 7410", "serve --host 0.0.0.0 --allow-host remit.internal"))
+  .action(run(async () => (await import("./commands/serve.ts")).serve));
+
+program
+  .command("token")
+  .description("print a short-lived credential for an orchestrator or an operator")
+  .addOption(new Option("--agent <name>", "may start and move this agent's runs").conflicts("operator"))
+  .option("--operator", "may revoke, restore and rotate keys")
+  .option("--ttl <duration>", "how long it lives, up to 24h (default: 1h)", readDuration)
+  .addHelpText("after", examples("token --agent refunds", "token --operator --ttl 10m"))
+  .action(run(async () => (await import("./commands/token.ts")).token));
+
+for (const [name, description] of [
+  ["revoke", "end a target's grants now, and refuse it new ones"],
+  ["restore", "allow a revoked target new grants; the ended ones stay ended"],
+] as const) {
+  program
+    .command(name)
+    .description(description)
+    .addArgument(new Argument("<kind>").choices(REVOCABLE_KINDS))
+    .argument("<id>")
+    .addHelpText("after", examples(`${name} run run_4hT2x9`, `${name} server mail`))
+    .action(run(async () => (await import("./commands/revoke.ts"))[`${name}Target`]));
+}
+
+program
+  .command("revocations")
+  .description("list what is revoked")
+  .action(run(async () => (await import("./commands/revoke.ts")).showRevocations));
+
+program
+  .command("keys")
+  .description("manage signing keys")
+  .command("rotate")
+  .description("sign with a new key; live tokens keep working")
+  .option("--compromised", "also void every earlier token and credential")
+  .action(run(async () => (await import("./commands/keys.ts")).rotate));
+
+program
+  .command("pin")
+  .description("show how the servers' tools differ from remit.lock, and accept them")
+  .option("--check", "only show; exit 1 if anything differs")
+  .option("--yes", "accept without asking on a terminal")
+  .action(run(async () => (await import("./commands/pin.ts")).pin));
+
+const audit = program
+  .command("audit")
+  .description("print the journal; with --json, one record a line")
+  .option("--run <id>")
+  .option("--agent <name>")
+  .option("--user <name>")
+  .option("--grant <id>")
+  .option("--tool <server.tool>")
+  .option("--code <code>", `such as ${REFUSAL_CODES.slice(3, 5).join(" or ")}`)
+  .option("--kind <kind>", "such as call, outcome or grant")
+  .option("--since <time>", "a date, a time, or how long ago", readTime("first"))
+  .option("--until <time>", "likewise", readTime("last"))
+  .allowExcessArguments(false)
+  .addHelpText("after", examples("audit --since 1h", "audit --code argument_not_allowed --json"))
+  .action(run(async () => (await import("./commands/audit.ts")).audit));
+
+audit
+  .command("verify")
+  .description("check the hash chains and their signed checkpoints")
+  .action(run(async () => (await import("./commands/audit.ts")).verify));

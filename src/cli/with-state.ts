@@ -1,0 +1,34 @@
+import { readDeploymentName } from "../config/load.ts";
+import { openStateFolder } from "../config/state.ts";
+import { State } from "../deployment/state.ts";
+import type { CommonOptions } from "./output.ts";
+
+/** Runs `work` on the deployment's state. It needs no secret, and starts no server. */
+export async function withState<Result>(
+  options: CommonOptions,
+  work: (state: State) => Promise<Result>,
+): Promise<Result> {
+  const state = await State.open(openStateFolder(() => readDeploymentName(options.config)));
+  try {
+    return await work(state);
+  } finally {
+    await state.close();
+  }
+}
+
+/** Like `withState`, and signs what `work` added to the journal. */
+export function changeState<Result>(
+  options: CommonOptions,
+  work: (state: State) => Promise<Result>,
+): Promise<Result> {
+  return withState(options, async (state) => {
+    const result = await work(state);
+    await state.checkpoint();
+    return result;
+  });
+}
+
+/** Who is at the command line, for the journal. */
+export function operatorName(): string {
+  return process.env.USER ?? process.env.USERNAME ?? `uid:${process.getuid?.()}`;
+}
