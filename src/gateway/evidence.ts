@@ -1,5 +1,5 @@
 /** What the journal keeps of a call's arguments: a keyed hash, and the values that checks looked at. */
-import { createHmac, createSecretKey, type KeyObject } from "node:crypto";
+import { hash } from "node:crypto";
 import { TOKEN_PREFIX } from "../broker/tokens.ts";
 import { presentAt } from "../model/dotted.ts";
 import { canonicalJson, isNumeric, type Json, type JsonObject, own } from "../model/json.ts";
@@ -12,18 +12,17 @@ const MOST_VALUES = 20;
 const MOST_CHARACTERS = 256;
 
 export class Evidence {
-  readonly #key: KeyObject;
-
   constructor(
-    hashKey: string,
+    private readonly hashKey: string,
     private readonly redactor: Redactor,
-  ) {
-    this.#key = createSecretKey(hashKey, "base64");
-  }
+  ) {}
 
-  /** Keyed, so that a reader of the journal cannot confirm a guess at a short value. */
+  /**
+   * Keyed, so that a reader of the journal cannot confirm a guess at a short value. SHA-512/256 cannot be
+   * extended, so a key in front does what HMAC would, without a native object for every call.
+   */
   hash(canonical: string): string {
-    return createHmac("sha256", this.#key).update(canonical).digest("base64url");
+    return hash("sha512-256", this.hashKey + canonical, "base64url");
   }
 
   checkedValues(tool: Tool, permit: Permit, args: JsonObject): JsonObject | undefined {

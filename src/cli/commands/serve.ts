@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { listen } from "../../api/server.ts";
 import { Deployment } from "../../deployment/deployment.ts";
 import { type CommonOptions, print } from "../output.ts";
@@ -13,6 +14,8 @@ interface ServeOptions extends CommonOptions {
 const SURVEY_MS = 5000;
 
 export async function serve(options: ServeOptions): Promise<void> {
+  // After a burst, V8 guesses that a call's objects are long-lived, and the guess then makes itself true.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   const deployment = await Deployment.open(options);
   try {
     const stopped = stopSignal();

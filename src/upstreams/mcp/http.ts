@@ -4,6 +4,7 @@ import { createParser } from "eventsource-parser";
 import { type Dispatcher, Pool } from "undici";
 import type { UrlTarget } from "../../config/launch.ts";
 import { UpstreamFailure } from "../upstream.ts";
+import { IdTable } from "./id-table.ts";
 import {
   type Environment,
   type Outgoing,
@@ -20,7 +21,7 @@ export class HttpTransport implements Transport {
   readonly #path: string;
   readonly #headers: Record<string, string>;
   /** Requests that are awaited. One that has no controller yet has not reached a socket. */
-  readonly #awaited = new Map<number, Dispatcher.DispatchController | undefined>();
+  readonly #awaited = new IdTable<{ controller?: Dispatcher.DispatchController }>();
 
   constructor(
     { url, headers }: UrlTarget,
@@ -44,9 +45,9 @@ export class HttpTransport implements Transport {
     let body: Body | undefined;
     const finish = (failure: () => UpstreamFailure): void => {
       done?.();
-      if (id !== undefined && this.#awaited.delete(id)) this.events.failed(id, failure());
+      if (id !== undefined && this.#awaited.take(id)) this.events.failed(id, failure());
     };
-    if (id !== undefined) this.#awaited.set(id, undefined);
+    if (id !== undefined) this.#awaited.set(id, {});
 
     this.#pool.dispatch(
       { method: "POST", path: this.#path, headers: { ...this.#headers, ...headers }, body: text },
@@ -54,7 +55,7 @@ export class HttpTransport implements Transport {
         onRequestStart: (controller) => {
           started = true;
           if (id === undefined) return;
-          if (this.#awaited.has(id)) this.#awaited.set(id, controller);
+          if (this.#awaited.get(id)) this.#awaited.set(id, { controller });
           else controller.abort(ABANDONED);
         },
         onResponseStart: (_controller, statusCode, responseHeaders) => {
@@ -97,13 +98,11 @@ export class HttpTransport implements Transport {
   }
 
   settle(id: number): void {
-    this.#awaited.delete(id);
+    this.#awaited.take(id);
   }
 
   abandon(id: number): void {
-    const controller = this.#awaited.get(id);
-    this.#awaited.delete(id);
-    controller?.abort(ABANDONED);
+    this.#awaited.take(id)?.controller?.abort(ABANDONED);
   }
 
   async close(): Promise<void> {

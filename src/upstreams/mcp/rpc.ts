@@ -12,6 +12,7 @@ import {
 import { RPC_ERROR } from "../../model/protocol.ts";
 import { describeDuration } from "../../model/time.ts";
 import { type Exchange, type Reply, UpstreamFailure } from "../upstream.ts";
+import { IdTable } from "./id-table.ts";
 import type { Environment, Transport, TransportEvents } from "./transport.ts";
 
 interface Pending {
@@ -39,7 +40,7 @@ export const STOPPED = new UpstreamFailure("unknown", "was stopped");
 
 export class Rpc {
   readonly #transport: Transport;
-  readonly #pending = new Map<number, Pending>();
+  readonly #pending = new IdTable<Pending>();
   #lastId = 0;
   #failure: UpstreamFailure | undefined;
   #closing: Promise<void> | undefined;
@@ -93,7 +94,7 @@ export class Rpc {
   close(failure = STOPPED): Promise<void> {
     if (!this.#failure) {
       this.#failure = failure;
-      for (const id of this.#pending.keys()) this.#take(id)?.reject(failure);
+      for (const id of this.#pending.ids()) this.#take(id)?.reject(failure);
       this.#closing = this.#transport.close();
       this.events.closed(failure);
     }
@@ -107,8 +108,7 @@ export class Rpc {
   }
 
   #take(id: number): Pending | undefined {
-    const pending = this.#pending.get(id);
-    this.#pending.delete(id);
+    const pending = this.#pending.take(id);
     clearTimeout(pending?.timer);
     return pending;
   }
