@@ -1,0 +1,7 @@
+// The black-box harness. It drives the built command, so run `npm run build` first.
+export * from "./clients.ts";
+export * from "./expectations.ts";
+export * from "./project.ts";
+export * from "./remit.ts";
+export * from "./resources.ts";
+export * from "./upstream.ts";
