@@ -4,7 +4,7 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { decodeJwt } from "jose";
 import { beforeAll, describe, expect, test } from "vitest";
-import { eventually, type Grant, Project } from "../support/index.ts";
+import { type Grant, Project } from "../support/index.ts";
 import { helpdeskUpstreams, ORDER, SHOP_KEY, serveHelpdesk, startRefund } from "./helpdesk.ts";
 
 const FREE_TEXT = "the customer's diagnosis is confidential";
@@ -122,9 +122,13 @@ describe("remit audit", () => {
 
   test("keeps a caller's escape sequences off the terminal, while the server runs", async () => {
     const remit = await serveHelpdesk(upstreams);
-    await remit.call(await startRefund(remit), "evil\u001b[2J\nforged line");
-    await eventually(() => remit.project.succeed("audit")).toContain("evil");
+    const hostile = "evil\u001b[2J\nforged line";
+    const grant = await startRefund(remit);
+    await remit.call(grant, hostile);
+    await remit.call(grant, "shop__get_order", { order_id: hostile });
+    await remit.asAgent("refunds", "POST /v1/runs", { user: hostile });
     const account = await remit.project.succeed("audit");
+    expect(account).toMatch(/tool_not_granted.*argument_not_allowed.*evil/s);
     expect(account).not.toContain("\u001b[2J");
     expect(account).not.toMatch(/^forged line/m);
   });

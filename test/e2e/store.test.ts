@@ -82,7 +82,7 @@ test("a state written by a newer Remit is refused", async () => {
   database.close();
   const { status, stderr } = await project.cli("audit");
   expect(status).not.toBe(0);
-  expect(stderr).toMatch(/newer/);
+  expect(stderr).toMatch(/format 9999.*Upgrade Remit/);
 });
 
 test("the state is private to its owner, and none of it is in the project's folder", () => {
