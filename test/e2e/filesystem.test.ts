@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, linkSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import {
@@ -65,6 +65,7 @@ agents:
   symlinkSync(inProject("private"), inProject("docs/folder-link"));
   symlinkSync(inProject("docs/guide.txt"), inProject("docs/inner-link"));
   symlinkSync(inProject("remit.yaml"), inProject("config-link"));
+  linkSync(inProject("remit.yaml"), inProject("hard-link"));
   symlinkSync(remit.project.state, inProject("state-link"));
   symlinkSync(join(remit.project.state, "not-yet-there"), inProject("dangling-link"));
   reader = await remit.startRun("reader", { user: "ana" });
@@ -137,6 +138,8 @@ describe("Remit's own files, for a step that may use any path", () => {
     "remit.yaml",
     "remit.lock",
     "config-link",
+    "hard-link",
+    ".mcp.json",
     "../state/remit.db",
     "state-link/new",
     "dangling-link",

@@ -3,7 +3,14 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { beforeAll, expect, test } from "vitest";
-import { expectAllowed, expectRefused, expectUnauthorized, Project, Remit } from "../support/index.ts";
+import {
+  expectAllowed,
+  expectRefused,
+  expectUnauthorized,
+  expectUnseen,
+  Project,
+  Remit,
+} from "../support/index.ts";
 import { helpdeskUpstreams, ORDER, SHOP_KEY, serveHelpdesk, startRefund } from "./helpdesk.ts";
 
 const { shop, wiki } = helpdeskUpstreams();
@@ -65,6 +72,22 @@ test("two servers on one state share tokens, one budget and revocations", async 
   await remit.project.succeed("audit", "verify");
 });
 
+test("while the journal cannot be written nothing is sent, and afterwards calls work again", async () => {
+  const grant = await startRefund(remit);
+  await expectAllowed(getOrder(grant));
+  const database = new Database(join(remit.project.state, "remit.db"));
+  database.exec("CREATE TRIGGER full BEFORE INSERT ON journal BEGIN SELECT RAISE(ABORT, 'disk full'); END");
+  try {
+    const { result, refusal } = await expectUnseen(getOrder(grant), shop);
+    expect([result.isError, refusal.code]).toEqual([true, "store_unavailable"]);
+  } finally {
+    database.exec("DROP TRIGGER full").close();
+  }
+  await expectAllowed(getOrder(grant));
+  expect(shop.calls()).toHaveLength(2);
+  await remit.project.succeed("audit", "verify");
+});
+
 test("commands that race to create the state agree on one key", async () => {
   const project = new Project(remit.project.read("remit.yaml"), { env: { SHOP_KEY } });
   const tokens = await Promise.all([1, 2, 3, 4].map(() => project.succeed("token", "--operator")));
@@ -90,11 +113,14 @@ test("the state is private to its owner, and none of it is in the project's fold
   if (process.platform !== "win32") expect(statSync(remit.project.state).mode & 0o077).toBe(0);
 });
 
-test("renewal is a fresh decision under the file as it is now", async () => {
+test("a narrower file ends the grants that it no longer covers, and renewal is a fresh decision", async () => {
   const grant = await startRefund(remit);
+  const unaffected = await startRefund(remit, { user: "ben" });
   const original = remit.project.read("remit.yaml");
   remit.project.write("remit.yaml", original.replace("ana: { roles: [support]", "ana: { roles: [trainee]"));
   await remit.restart();
+  await expectUnauthorized(getOrder(grant), shop);
+  await expectAllowed(getOrder(unaffected));
   expect((await remit.renew(grant)).tools).toEqual(["shop.get_order"]);
   expect(await remit.project.audit({ kind: "policy" })).toHaveLength(2);
 
