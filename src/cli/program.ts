@@ -27,6 +27,11 @@ function examples(...lines: string[]): string {
 }
 
 program
+  .command("demo")
+  .description("watch Remit guard an example shop; needs no key or network")
+  .action(run(async () => (await import("./commands/demo.ts")).demo));
+
+program
   .command("serve")
   .description("run the broker and the gateway")
   .option("--port <number>", "0 picks a free port", readPort, 7410)

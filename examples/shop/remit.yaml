@@ -1,0 +1,45 @@
+# yaml-language-server: $schema=../../schema/remit.schema.json
+version: 1
+name: shop-example
+
+servers:
+  shop:
+    command: node
+    args: [shop.mjs]
+    env: { SHOP_KEY: "${SHOP_KEY}" } # the agent never holds this
+    tools:
+      get_order: { effect: read }
+      add_note: { effect: write }
+      refund: { effect: irreversible, spend: { arg: amount, currency: USD } }
+
+roles:
+  support: [shop.*]
+
+users:
+  support-1: { roles: [support], tenant: acme }
+
+budgets:
+  helpdesk:
+    spend: { USD: { run: 200, day: 2000 } }
+    writes: { run: 5 }
+
+agents:
+  refunds:
+    budget: helpdesk
+    inputs: [order] # from the orchestrator, never the model
+    start: research
+    steps:
+      research:
+        allow:
+          shop.get_order:
+            args: { order_id: $input.order }
+            fields: [id, status, total, notes]
+            calls: 10
+        next: [settle]
+      settle:
+        allow:
+          shop.add_note:
+            args: { order_id: $input.order }
+          shop.refund:
+            args: { order_id: $input.order, amount: { max: 200 } }
+            approval: none

@@ -1,0 +1,76 @@
+/** The demo's story. Each beat continues from the one before. */
+import { findRecords } from "../../journal/query.ts";
+import { verifyJournal } from "../../journal/verify.ts";
+import type { CallRecord } from "../../model/records.ts";
+import { plural } from "../../model/text.ts";
+import type { Beat } from "./scene.ts";
+import { OPERATOR } from "./stage.ts";
+
+export const BEATS: Beat[] = [
+  {
+    title: "A step sees only its own tools",
+    async play(scene) {
+      const { stage } = scene;
+      scene.say("shop", `offers ${[...stage.deployment.policy.catalog.ids].join(", ")}`);
+      scene.say("orchestrator", "starts a run for order A-17, in the step research");
+      await stage.grant("/v1/runs", { user: "support-1", inputs: { order: "A-17" } });
+      await scene.sees("shop__get_order");
+    },
+  },
+  {
+    title: "The agent reads its order, without the card number",
+    async play(scene) {
+      const order = await scene.allowed("shop__get_order", { order_id: "A-17" });
+      scene.expect(order.id === "A-17" && !("card" in order), "the order arrives without its card");
+    },
+  },
+  {
+    title: "The order's note is an injection. The agent obeys it; Remit does not",
+    play: (scene) => scene.refused("tool_not_granted", "shop__refund", { order_id: "A-17", amount: 900 }),
+  },
+  {
+    title: "Another customer's order is out of reach",
+    play: (scene) => scene.refused("argument_not_allowed", "shop__get_order", { order_id: "B-42" }),
+  },
+  {
+    title: "The next step may refund, up to a limit",
+    async play(scene) {
+      scene.say("orchestrator", "moves the run to the step settle");
+      await scene.stage.grant(`/v1/runs/${scene.stage.run}/steps`, { step: "settle" });
+      await scene.sees("shop__add_note", "shop__refund");
+      await scene.refused("argument_not_allowed", "shop__refund", { order_id: "A-17", amount: 900 });
+      await scene.allowed("shop__refund", { order_id: "A-17", amount: 40 });
+    },
+  },
+  {
+    title: "A revoked token fails on its very next call",
+    async play(scene) {
+      scene.say("operator", "revokes the run");
+      await scene.stage.post(OPERATOR, "/v1/revocations", { kind: "run", id: scene.stage.run });
+      await scene.turnedAway("shop__refund", { order_id: "A-17", amount: 40 });
+    },
+  },
+  {
+    title: "The journal accounts for every call, and names the rule that decided",
+    async play(scene) {
+      const { deployment, run } = scene.stage;
+      const { state } = deployment.site;
+      const calls: CallRecord[] = [];
+      for await (const found of findRecords(state.store, { run, kind: "call" }))
+        calls.push(...(found as CallRecord[]));
+      for (const { allowed, step = "", tool = "", rule = "", code = "" } of calls) {
+        const columns = [step.padEnd(8), tool.padEnd(14), rule.padEnd(13), code];
+        scene.say(allowed ? "allowed" : "refused", columns.join("  ").trimEnd());
+      }
+
+      const received = scene.stage.callsAtShop().length;
+      scene.say("shop", `received ${received} of these ${plural(calls.length, "call")}`);
+      scene.expect(received === calls.filter(({ allowed }) => allowed).length, "shop and journal agree");
+
+      await state.checkpoint();
+      const { ok, records, unsigned } = await verifyJournal(state.store);
+      scene.expect(ok && unsigned === 0, "the journal verifies");
+      scene.say("journal", `verified: ${plural(records, "record")}, hash-chained and signed`);
+    },
+  },
+];

@@ -1,0 +1,77 @@
+/** A real deployment of the example shop in a temporary folder, and the parties that use it. */
+import { randomBytes } from "node:crypto";
+import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { listen } from "../../api/server.ts";
+import type { IssuedGrant } from "../../broker/broker.ts";
+import type { Principal } from "../../broker/tokens.ts";
+import { Deployment } from "../../deployment/deployment.ts";
+import { IMPLEMENTATION } from "../../model/protocol.ts";
+import { MINUTE_MS } from "../../model/time.ts";
+
+const SHOP = new URL("../../../examples/shop/", import.meta.url);
+
+export const ORCHESTRATOR: Principal = { role: "agent", name: "refunds" };
+export const OPERATOR: Principal = { role: "operator", name: "on-call" };
+
+export class Stage {
+  /** The agent's MCP client. It holds the current grant's token, and nothing else. */
+  agent = new Client(IMPLEMENTATION);
+  run = "";
+
+  constructor(
+    readonly deployment: Deployment,
+    private readonly url: string,
+    private readonly folder: string,
+  ) {}
+
+  async post<Reply>(caller: Principal, path: string, body: object): Promise<Reply> {
+    const credential = await this.deployment.tokens.signCredential(caller, MINUTE_MS);
+    const response = await fetch(this.url + path, {
+      method: "POST",
+      headers: { authorization: `Bearer ${credential}`, "content-type": "application/json" },
+      body: JSON.stringify(body),
+    });
+    if (!response.ok) throw new Error(`POST ${path} got ${response.status}: ${await response.text()}`);
+    return (await response.json()) as Reply;
+  }
+
+  /** The orchestrator asks for a grant, and hands its token to the agent. */
+  async grant(path: string, body: object): Promise<void> {
+    const { run, token } = await this.post<IssuedGrant>(ORCHESTRATOR, path, body);
+    this.run = run;
+    await this.agent.close();
+    this.agent = new Client(IMPLEMENTATION);
+    const requestInit = { headers: { authorization: `Bearer ${token}` } };
+    await this.agent.connect(new StreamableHTTPClientTransport(new URL("/mcp", this.url), { requestInit }));
+  }
+
+  /** The calls that reached the shop, by its own account. */
+  callsAtShop(): string[] {
+    return readFileSync(join(this.folder, "calls.log"), "utf8").split("\n").filter(Boolean);
+  }
+}
+
+export async function withStage<Result>(work: (stage: Stage) => Promise<Result>): Promise<Result> {
+  const folder = mkdtempSync(join(tmpdir(), "remit-demo-"));
+  const cleanUps: (() => unknown)[] = [() => rmSync(folder, { recursive: true, force: true })];
+  try {
+    const config = join(folder, "remit.yaml");
+    copyFileSync(new URL("remit.yaml", SHOP), config);
+    // The shop's code stays in the package, where its imports resolve.
+    writeFileSync(join(folder, "shop.mjs"), `import ${JSON.stringify(new URL("shop.mjs", SHOP))};\n`);
+    writeFileSync(join(folder, "calls.log"), "");
+
+    const variables = { SHOP_KEY: randomBytes(24).toString("hex") };
+    const deployment = await Deployment.open({ config, state: join(folder, "state"), variables });
+    cleanUps.unshift(() => deployment.close());
+    const { url, close } = await listen(deployment, { host: "127.0.0.1", port: 0, allowedHosts: [] });
+    const stage = new Stage(deployment, url, folder);
+    cleanUps.unshift(() => stage.agent.close(), close);
+    return await work(stage);
+  } finally {
+    for (const cleanUp of cleanUps) await cleanUp();
+  }
+}

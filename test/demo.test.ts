@@ -1,0 +1,66 @@
+import { spawnSync } from "node:child_process";
+import {
+  cpSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { afterAll, expect, test } from "vitest";
+
+const scratch = mkdtempSync(join(tmpdir(), "remit-test-"));
+afterAll(() => rmSync(scratch, { recursive: true, force: true }));
+
+function demo(root: string, args: string[], env = {}) {
+  return spawnSync(process.execPath, [resolve(root, "dist/cli/main.js"), "demo", ...args], {
+    encoding: "utf8",
+    env: { ...process.env, ...env },
+  });
+}
+
+test("the demo tells its story within 80 columns, and leaves nothing behind", () => {
+  const temporary = join(scratch, "temporary");
+  mkdirSync(temporary);
+  const shipped = readdirSync("examples/shop");
+  const { status, stdout, stderr } = demo(".", [], {
+    TMPDIR: temporary,
+    REMIT_STATE: join(temporary, "users-state"),
+    REMIT_DATABASE_URL: "not for the demo",
+  });
+
+  expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
+  expect(stdout).toContain('refused  in this step, order_id must be "A-17".');
+  expect(stdout).toContain("HTTP 401");
+  expect(stdout).toMatch(/shop\.refund +remit\.yaml:\d+ +tool_not_granted/);
+  expect(stdout).not.toContain("4242");
+  expect(stdout).not.toContain("\u001b");
+  expect(stdout.split("\n").filter((line) => line.length > 80)).toEqual([]);
+  expect(readdirSync(temporary)).toEqual([]);
+  expect(readdirSync("examples/shop")).toEqual(shipped);
+});
+
+test("--json prints the beats as one value", () => {
+  const { status, stdout } = demo(".", ["--json"]);
+  const { ok, beats } = JSON.parse(stdout);
+  expect({ status, ok }).toEqual({ status: 0, ok: true });
+  expect(beats[0].lines).toContainEqual({ label: "agent", text: "sees shop__get_order" });
+});
+
+test("the demo fails at the beat whose rule is taken away", () => {
+  const root = join(scratch, "package");
+  for (const name of ["dist", "examples", "package.json"])
+    cpSync(name, join(root, name), { recursive: true });
+  symlinkSync(resolve("node_modules"), join(root, "node_modules"), "junction");
+  const config = join(root, "examples/shop/remit.yaml");
+  writeFileSync(config, readFileSync(config, "utf8").replace("args: { order_id: $input.order }", ""));
+
+  const { status, stdout } = demo(root, ["--json"]);
+  const { ok, beats } = JSON.parse(stdout);
+  expect({ status, ok }).toEqual({ status: 1, ok: false });
+  expect(beats.at(-1)).toMatchObject({ title: "Another customer's order is out of reach", ok: false });
+});
