@@ -1,6 +1,6 @@
 /** `fields`, applied to a value and to the schema that describes it. */
-import { asArray, asObject, isObject, type Json, type JsonObject, stringifyJson } from "../model/json.ts";
-import { resolveRef } from "../model/shape.ts";
+import { asArray, asObject, isObject, type Json, type JsonObject } from "../model/json.ts";
+import { selfContained, unwrap } from "../model/schema-refs.ts";
 
 /** What remains of the field names inside `key`: all of it (true), some names, or nothing. */
 function inside(fields: string[], key: string): true | string[] {
@@ -34,7 +34,7 @@ export function pickFields(value: Json, fields: string[]): Json | undefined {
 /** A schema that every filtered result meets, and that names no withheld field. */
 export function pickSchema(root: JsonObject, fields: string[]): JsonObject {
   const pick = (node: Json, names: string[], depth = 0): JsonObject => {
-    const schema = { ...asObject(resolveRef(root, asObject(node).$ref)), ...asObject(node) };
+    const schema = unwrap(root, node);
     const { type, title, description, items, properties, required } = schema;
     const alternatives = asArray(schema.anyOf ?? schema.oneOf);
     const deeper = (inner: Json): JsonObject => (depth < 8 ? pick(inner, names, depth + 1) : {});
@@ -48,9 +48,5 @@ export function pickSchema(root: JsonObject, fields: string[]): JsonObject {
       required: required && asArray(required).filter((key) => inside(names, String(key)) === true),
     };
   };
-  const picked = pick(root, fields);
-  // A field that is shown whole may refer to shared definitions.
-  return stringifyJson(picked).includes('"$ref"')
-    ? { ...picked, $defs: root.$defs, definitions: root.definitions }
-    : picked;
+  return selfContained(pick(root, fields), root);
 }

@@ -4,6 +4,7 @@ import { isWithinName, joinName } from "../model/dotted.ts";
 import {
   asArray,
   asObject,
+  canonicalJson,
   compareNumbers,
   isNumeric,
   isObject,
@@ -12,8 +13,8 @@ import {
   listOf,
   own,
 } from "../model/json.ts";
+import { selfContained, unwrap } from "../model/schema-refs.ts";
 import type { Permit } from "../model/scope.ts";
-import { resolveRef } from "../model/shape.ts";
 
 /** A longer list would crowd the model's context. It is enforced all the same. */
 const MOST_LISTED_VALUES = 200;
@@ -25,11 +26,15 @@ export function narrowSchema(root: JsonObject, { args = {}, only = {} }: Permit,
     Object.entries(args).some(([other, { optional }]) => !optional && isWithinName(other, name));
 
   const narrow = (node: Json | undefined, name: string, depth: number): JsonObject => {
-    const { $ref, ...written } = asObject(node);
     if (depth > 16) return asObject(node);
-    const schema = { ...asObject(resolveRef(root, $ref)), ...written };
+    const schema = unwrap(root, node);
     const constraint = own(args, name);
+    if (isMandatory(name)) dropNull(schema);
     const types = listOf(schema.type ?? []);
+    if (constraint && types.includes("array") && types.length > 1) {
+      const anyOf = types.map((type) => narrow({ ...schema, type, description: undefined }, name, depth + 1));
+      return { description: schema.description, anyOf };
+    }
     for (const keyword of ["anyOf", "oneOf"]) {
       if (schema[keyword])
         schema[keyword] = asArray(schema[keyword]).map((alternative) => narrow(alternative, name, depth + 1));
@@ -66,7 +71,23 @@ export function narrowSchema(root: JsonObject, { args = {}, only = {} }: Permit,
         allowed.every((key) => own(asObject(schema.properties), key)) && { additionalProperties: false }),
     };
   };
-  return names.length > 0 ? narrow(root, "", 0) : root;
+  return names.length > 0 ? selfContained(narrow(root, "", 0), root) : root;
+}
+
+/** Null counts as missing, so an argument that must be given cannot be null. */
+function dropNull(schema: JsonObject): void {
+  for (const keyword of ["type", "anyOf", "oneOf"]) {
+    const rest = asArray(schema[keyword]).filter((entry) => (asObject(entry).type ?? entry) !== "null");
+    if (rest.length > 0) schema[keyword] = rest;
+  }
+}
+
+/** The values that the tool's own schema allows too, and null where it stands for leaving the argument out. */
+function choicesOf(schema: JsonObject, values: Json[], { optional }: Constraint): Json[] {
+  const choices = optional && listOf(schema.type).includes("null") ? [...values, null] : values;
+  const offered = new Set(asArray(schema.enum).map(canonicalJson));
+  const common = choices.filter((value) => offered.has(canonicalJson(value)));
+  return common.length > 0 ? common : choices;
 }
 
 function narrowValue(schema: JsonObject, constraint: Constraint, nowMs: number): JsonObject {
@@ -74,7 +95,8 @@ function narrowValue(schema: JsonObject, constraint: Constraint, nowMs: number):
   if (schema.default !== undefined && !satisfies(constraint, schema.default ?? undefined, nowMs))
     narrowed.default = undefined;
   const values = listedValues(constraint, nowMs);
-  if (values && values.length <= MOST_LISTED_VALUES) return { ...narrowed, enum: values };
+  if (values && values.length <= MOST_LISTED_VALUES)
+    return { ...narrowed, enum: choicesOf(schema, values, constraint) };
 
   for (const { kind, bound } of constraint.conditions) {
     if (kind !== "min" && kind !== "max") continue;

@@ -4,8 +4,15 @@ import type { Ajv, Options, ValidateFunction } from "ajv";
 import { approximate, asArray, asObject, isObject, type Json, type JsonObject, own } from "../model/json.ts";
 import { schemaPattern } from "../model/patterns.ts";
 
-const SCHEMA_MAPS = new Set(["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"]);
-const DATA_KEYWORDS = new Set(["enum", "const", "default", "examples"]);
+const SCHEMA_MAPS = new Set([
+  "properties",
+  "patternProperties",
+  "dependentSchemas",
+  "dependencies",
+  "$defs",
+  "definitions",
+]);
+const DATA_KEYWORDS = new Set(["enum", "const", "default", "examples", "dependentRequired"]);
 
 const OPTIONS: Options = {
   strict: false,
@@ -13,7 +20,6 @@ const OPTIONS: Options = {
   meta: false,
   validateSchema: false,
   validateFormats: false,
-  addUsedSchema: false,
   ownProperties: true,
   code: {
     regExp: Object.assign(

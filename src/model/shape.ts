@@ -2,16 +2,7 @@
 import { joinName } from "./dotted.ts";
 import { asArray, asObject, isObject, type Json, type JsonObject, listOf, own } from "./json.ts";
 import { schemaPattern } from "./patterns.ts";
-
-export function resolveRef(root: JsonObject, ref: Json | undefined): Json | undefined {
-  if (typeof ref !== "string" || !/^#(\/|$)/.test(ref)) return undefined;
-  let node: Json | undefined = root;
-  for (const token of ref.split("/").slice(1)) {
-    const key = decodeURIComponent(token).replaceAll("~1", "/").replaceAll("~0", "~");
-    node = Array.isArray(node) ? node[Number(key)] : own(asObject(node), key);
-  }
-  return node;
-}
+import { resolveRef } from "./schema-refs.ts";
 
 /** The subschemas that can apply at one place in a value. */
 export class Shape {
