@@ -1,4 +1,4 @@
-import { type Json, mapScalars } from "./json.ts";
+import { isNumeric, type Json, mapScalars } from "./json.ts";
 import { escapeRegExp } from "./patterns.ts";
 
 const MASK = "[redacted]";
@@ -25,7 +25,10 @@ export class Redactor {
     if (!this.#pattern) return value;
     return mapScalars(
       value,
-      (scalar) => (typeof scalar === "string" ? this.text(scalar) : scalar),
+      (scalar) => {
+        if (typeof scalar === "string") return this.text(scalar);
+        return isNumeric(scalar) && this.#spellings.has(String(scalar)) ? MASK : scalar;
+      },
       this.text,
     ) as Value;
   }
