@@ -78,6 +78,8 @@ export function bindConstraint(written: ConstraintSpec, site: Site): Constraint 
   }
   for (const kind of ["under", "host", "domain"] as const) {
     const bound = each(spec[kind], kind === "under" ? path : hostOf);
+    const ported = kind === "domain" ? bound?.find((domain) => domain.includes(":")) : undefined;
+    if (ported) notA("mail domain, such as example.com", ported);
     if (bound) conditions.push({ kind, bound });
   }
   if (spec.relative_path) {

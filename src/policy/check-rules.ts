@@ -1,11 +1,12 @@
 /** A rule that can never match, or a harm that no budget bounds, is an error at load. */
 import type { Config } from "../config/load.ts";
 import { type Path, type Report, suggest } from "../config/problems.ts";
+import type { ConditionsSpec } from "../config/rule-schema.ts";
 import { asObject, listOf } from "../model/json.ts";
 import { Shape } from "../model/shape.ts";
-import { aboutArgument, BindingError, conditionsOf, type Lookup } from "./bind-constraint.ts";
+import { aboutArgument, BindingError, conditionsOf, isReference } from "./bind-constraint.ts";
 import { spendArguments, type Tool } from "./catalog.ts";
-import { checkSatisfiable, checkType, type ScalarType } from "./fit.ts";
+import { CONDITION_FIX, checkSatisfiable, checkType, type ScalarType } from "./fit.ts";
 import { bindArgument, type Clause, clausePath } from "./rule.ts";
 import type { Agent, Step } from "./workflow.ts";
 
@@ -44,7 +45,9 @@ export function checkTool(tool: Tool, report: Report): void {
       reporting(["servers", tool.server, "tools", tool.name, key], report, () => {
         const shape = argumentShape(tool, name);
         if (shape && (key === "paths" || key === "urls")) {
-          aboutArgument(tool, name, () => checkType(shape, "string", `\`${key}\``));
+          aboutArgument(tool, name, () =>
+            checkType(shape, "string", `each of \`${key}\``, "Name another argument."),
+          );
         }
       });
     }
@@ -82,13 +85,11 @@ function checkClause(
   for (const [name, written] of Object.entries(spec.args ?? {})) {
     reporting([...path, "args", name], report, () => {
       const shape = argumentShape(tool, name);
-      const compared = listOf(conditionsOf(written).equals ?? []);
-      const lookup: Lookup = (reference) => {
-        const type = typeOfReference(agent, reference);
-        if (shape && type && compared.includes(reference)) checkType(shape, type, reference);
-        return undefined;
-      };
-      const constraint = bindArgument(tool, spec, name, { lookup, folder: config.folderOf(path) });
+      aboutArgument(tool, name, () => checkOperands(agent, conditionsOf(written), shape));
+      const constraint = bindArgument(tool, spec, name, {
+        lookup: () => undefined,
+        folder: config.folderOf(path),
+      });
       aboutArgument(tool, name, () => checkSatisfiable(constraint, shape));
     });
   }
@@ -106,6 +107,42 @@ function checkClause(
   }
   if (spec.ttl !== undefined && spec.ttl > step.ttlMs) {
     report([...path, "ttl"], "A rule cannot outlast its step.", "Lower this ttl, or raise the step's.");
+  }
+}
+
+/** What binding cannot see at load, when no input has a value yet. */
+function checkOperands(agent: Agent, spec: ConditionsSpec, shape: Shape | undefined): void {
+  const { equals, min, max, under, host, domain, within } = spec;
+  for (const [key, operands] of Object.entries({
+    equals,
+    min,
+    max,
+    under,
+    host,
+    domain,
+    from: within?.from,
+    to: within?.to,
+  })) {
+    for (const operand of listOf(operands ?? [])) {
+      if (/\$\{\w+\}/.test(String(operand)))
+        throw new BindingError(
+          "${NAME} is filled in only under `servers`",
+          "Write the value itself, or use $input.NAME.",
+        );
+      if (!isReference(operand)) continue;
+      const type = typeOfReference(agent, operand);
+      const needed = key === "equals" ? type : key === "min" || key === "max" ? "number" : "string";
+      const fix = `Declare the input with the right type in agents.${agent.name}.inputs, or use another.`;
+      if (type && type !== needed)
+        throw new BindingError(`\`${key}\` takes a ${needed}, but ${operand} is a ${type}`, fix);
+      if (shape && needed)
+        checkType(
+          shape,
+          needed,
+          key === "equals" ? operand : `what \`${key}\` takes`,
+          key === "equals" ? fix : CONDITION_FIX,
+        );
+    }
   }
 }
 

@@ -15,24 +15,26 @@ import { BindingError } from "./bind-constraint.ts";
 
 export type ScalarType = "string" | "number" | "boolean";
 
+export const CONDITION_FIX = "Choose another condition: min and max are for numbers, the others for text.";
+
 export function typeOfScalar(value: Scalar): ScalarType {
   return isNumeric(value) ? "number" : (typeof value as ScalarType);
 }
 
-/** `subject` says what has the type, for the message. */
-export function checkType(shape: Shape, type: ScalarType, subject: string): void {
+/** `subject` says what has the type, for the message. Without `fix`, it is taken for a written value. */
+export function checkType(shape: Shape, type: ScalarType, subject: string, fix?: string): void {
   const { layers } = shape;
   if (layers.some(({ types }) => !types || types.has(type) || (type === "number" && types.has("integer"))))
     return;
   const wanted = [...new Set(layers.flatMap(({ types = [] }) => [...types]))].filter(
     (name) => name !== "array" && name !== "null",
   );
-  const fix = wanted.includes("object")
-    ? "Name one of its members, as in argument.member."
-    : `Give ${wanted.includes("string") ? "text, in quotes if it looks like a number" : `a ${wanted[0]}, without quotes`}.`;
+  const rewrite = wanted.includes("string")
+    ? "Put it in quotes."
+    : `Give a value of type ${wanted[0]}, without quotes.`;
   throw new BindingError(
-    `the tool takes ${wanted.join(" or ")} here, but ${subject} is for type ${type}`,
-    fix,
+    `the tool takes ${wanted.join(" or ")} here, but ${subject} is a ${type}`,
+    wanted.includes("object") ? "Name one of its members, as in argument.member." : (fix ?? rewrite),
   );
 }
 
@@ -42,7 +44,8 @@ export function checkTypes({ conditions }: Constraint, shape: Shape): void {
       checkType(
         shape,
         condition.kind === "min" || condition.kind === "max" ? "number" : "string",
-        "the condition",
+        "what the condition takes",
+        CONDITION_FIX,
       );
       continue;
     }
