@@ -55,7 +55,7 @@ function explain(issue: Issue, parent: Path, report: Report): void {
       report(
         [...path, key],
         `"${key}" is not a key of ${path.length ? subject : "the top level"}.`,
-        suggest(key, issue.message.split(",")),
+        suggest(key, issue.message.split(","), "Remove it: Remit would not act on it."),
       );
     }
   } else if (issue.code === "invalid_key") {
@@ -115,6 +115,8 @@ function fixFor(issue: Issue, expected: string): string {
   if (issue.code === "invalid_value") return suggest(String(issue.input), issue.values.map(String));
   if (expected.startsWith("text") && (isNumeric(issue.input) || typeof issue.input === "boolean"))
     return "Put it in quotes.";
+  if (/^a (?:whole )?number/.test(expected) && /^"-?[\d.]+"$/.test(stringifyJson(issue.input)))
+    return "Remove the quotes.";
   const example = issue.code === "invalid_type" ? EXAMPLES[issue.expected] : undefined;
   return `Write ${example ? `it as ${example}` : expected}.`;
 }

@@ -1,12 +1,15 @@
 /** One YAML file as data, and the way back from a value to its line. */
 import {
+  type Alias,
   type Document,
   isAlias,
   isMap,
   isNode,
+  isPair,
   isScalar,
   isSeq,
   LineCounter,
+  type Node,
   type Pair,
   parseDocument,
   visit,
@@ -20,10 +23,13 @@ const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 /** Under these keys of a server every value is text for a program, however it looks. */
 const TEXT_ONLY = new Set<unknown>(["args", "env", "headers"]);
 
+const MOST_ALIASED_VALUES = 500_000;
+
 const SYNTAX_FIXES: Record<string, string> = {
   TAB_AS_INDENT: "Indent with spaces.",
   BAD_DQ_ESCAPE: "Put text with backslashes in single quotes.",
   MULTIPLE_DOCS: "Keep one document a file, and join files with `include`.",
+  RESOURCE_EXHAUSTION: "Use less nesting.",
   TAG_RESOLVE_FAILED: "Put a value that starts with ! in quotes.",
 };
 
@@ -33,6 +39,7 @@ export class YamlFile {
   readonly #document: Document;
   readonly #lines = new LineCounter();
   readonly #pairs = new Map<YAMLMap, Map<string, Pair>>();
+  #aliasedValues = 0;
 
   constructor(
     readonly path: string,
@@ -52,18 +59,26 @@ export class YamlFile {
     this.#document = parseDocument(this.text, options);
     const [error] = [...this.#document.errors, ...this.#document.warnings];
     if (error) {
+      const pasted = this.text.search(/(?:^ *|:)\u00a0/m);
+      if (pasted !== -1)
+        throw this.#errorAt(
+          pasted,
+          "This is not valid YAML: here is a no-break space.",
+          "Type an ordinary space.",
+        );
       const fix =
         SYNTAX_FIXES[error.code] ?? "Check the indentation, and quote values that hold { } [ ] , : # or *.";
       throw this.#errorAt(error.pos[0], `This is not valid YAML: ${error.message}.`, fix);
     }
-    this.#keepWhatWasTyped();
     try {
-      this.data = this.#document.toJS({ maxAliasCount: 10_000 });
+      this.#keepWhatWasTyped();
+      this.data = this.#document.toJS();
     } catch (failure) {
+      if (failure instanceof ConfigError) throw failure;
       throw this.#errorAt(
         0,
         `The file cannot be read: ${messageOf(failure)}.`,
-        "Use fewer aliases and less nesting.",
+        "Use less nesting, and merge only maps with <<.",
       );
     }
   }
@@ -73,7 +88,6 @@ export class YamlFile {
     let node: unknown = this.#document.contents;
     let offset = 0;
     for (const key of path) {
-      if (isAlias(node)) node = node.resolve(this.#document);
       const pair = isMap(node) ? this.#pairs.get(node)?.get(String(key)) : undefined;
       const start = pair ? pair.key : isSeq(node) ? node.items[Number(key)] : undefined;
       if (!isNode(start)) break;
@@ -85,12 +99,19 @@ export class YamlFile {
 
   /** YAML reads 01234, +15551234 and 0x1F as numbers and rounds long ones; people mean what they typed. */
   #keepWhatWasTyped(): void {
-    const anchors = new Map<string, unknown>();
+    const anchors = new Map<string, Node>();
     visit(this.#document, {
       Node: (position, node, ancestors) => {
         if (isAlias(node)) {
           const target = anchors.get(node.source);
-          if (target && !(ancestors as readonly unknown[]).includes(target)) return;
+          if (target && !ancestors.includes(target)) {
+            this.#countAliased(node, target);
+            // The library searches the whole file for each alias, which takes quadratic time.
+            const parent = ancestors.at(-1);
+            if (isPair(parent)) parent.value = target;
+            if (isSeq(parent)) parent.items[Number(position)] = target;
+            return;
+          }
           const cause = `*${node.source} refers to no earlier anchor.`;
           throw this.#errorAt(node.range?.[0], cause, "Put a value that starts with * in quotes.");
         }
@@ -107,6 +128,13 @@ export class YamlFile {
         }
       },
     });
+  }
+
+  #countAliased(alias: Alias, target: Node): void {
+    visit(target, { Node: () => void this.#aliasedValues++ });
+    if (this.#aliasedValues <= MOST_ALIASED_VALUES) return;
+    const cause = `The aliases in this file stand for more than ${MOST_ALIASED_VALUES} values.`;
+    throw this.#errorAt(alias.range?.[0], cause, "Use fewer aliases, or split the file with `include`.");
   }
 
   #index(map: YAMLMap): void {
