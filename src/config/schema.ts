@@ -16,6 +16,8 @@ import {
 } from "./values.ts";
 
 const argumentNames = z.array(text).default([]);
+/** YamlFile keeps these as they were typed, so an editor must not mark 8080 or true. */
+const programText = z.string().meta({ type: ["string", "number", "boolean"] });
 const money = numeric.refine((amount) => !amount.toString().startsWith("-"), "at least 0");
 
 const spend = z.strictObject({
@@ -36,15 +38,15 @@ const tool = z.strictObject({
 
 const server = z.strictObject({
   command: text.optional().describe("A program that speaks MCP over stdio."),
-  args: z.array(z.string()).optional(),
-  env: z.record(text, z.string()).optional().describe("${NAME} takes a secret from Remit's environment."),
+  args: z.array(programText).optional(),
+  env: z.record(text, programText).optional().describe("${NAME} takes a secret from Remit's environment."),
   cwd: text.optional().describe("The program's working folder. Default: this file's folder."),
   isolation: z
     .enum(["user", "run", "shared"])
     .optional()
     .describe("Who shares one process or session. Default: user."),
   url: text.optional().describe("A remote MCP endpoint."),
-  headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "an HTTP header name"), z.string()).optional(),
+  headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "an HTTP header name"), programText).optional(),
   base: text.optional().describe("What relative path arguments start from. Default: the working folder."),
   prefix: z.boolean().default(true).describe("false lists tools under their own names."),
   timeout: duration(1)
