@@ -112,11 +112,11 @@ function describeValue(value: unknown): string {
 }
 
 function fixFor(issue: Issue, expected: string): string {
+  if (/^(?:a (?:whole )?number|\d)/.test(expected) && /^"-?[\d.]+"$/.test(stringifyJson(issue.input)))
+    return "Remove the quotes.";
   if (issue.code === "invalid_value") return suggest(String(issue.input), issue.values.map(String));
   if (expected.startsWith("text") && (isNumeric(issue.input) || typeof issue.input === "boolean"))
     return "Put it in quotes.";
-  if (/^a (?:whole )?number/.test(expected) && /^"-?[\d.]+"$/.test(stringifyJson(issue.input)))
-    return "Remove the quotes.";
   const example = issue.code === "invalid_type" ? EXAMPLES[issue.expected] : undefined;
   return `Write ${example ? `it as ${example}` : expected}.`;
 }

@@ -9,6 +9,7 @@ test("the file that the cases alter is valid", () => expect(problemsOf(VALID)).t
 // What is replaced, by what, then the line, cause and fix of the error.
 test.each([
   ["version: 1", "version: 2", 1, "must be 1", "1"],
+  ["version: 1", 'version: "1"', 1, "must be 1", "Remove the quotes"],
   ["name: helpdesk", "name: ../x", 2, "a name of", "letters"],
   [COMMAND, "comand: node", 5, '"comand" is not a key', '"command"'],
   ["effect: read", "effect: reed", 9, "read or write", '"read"'],

@@ -124,6 +124,7 @@ test("a narrowed request never admits more than the step", () => {
         seen.admitted += admitted.length;
       }
     }),
+    { numRuns: 250 },
   );
   expect(Math.min(seen.granted, seen.refused, seen.admitted / 5)).toBeGreaterThan(100);
 });
