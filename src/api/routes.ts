@@ -1,7 +1,15 @@
 /** Every route of the API, with who may call it. Anything that is not here is refused. */
+import { attest, cancelPlan, findPlan } from "../broker/approvals/decide.ts";
+import { viewPlan } from "../broker/approvals/view.ts";
 import type { Petition } from "../broker/broker.ts";
 import { claimFor, earlierReply } from "../broker/once.ts";
-import { readRequest, revocationRequest, rotationRequest } from "../broker/requests.ts";
+import {
+  confirmRequest,
+  declineRequest,
+  readRequest,
+  revocationRequest,
+  rotationRequest,
+} from "../broker/requests.ts";
 import { listRevocations, restore, revoke } from "../broker/revocations.ts";
 import { authorizationDetails } from "../broker/tokens.ts";
 import type { Deployment } from "../deployment/deployment.ts";
@@ -62,6 +70,30 @@ export const ROUTES: Route[] = [
   ),
   route("POST /v1/runs/:run/renew", "agent", 201, (request) =>
     request.deployment.broker.renew(request.path.run ?? "", petition(request)),
+  ),
+
+  route("GET /v1/plans/:plan", "agent", 200, async ({ deployment, caller, path }) =>
+    viewPlan(await findPlan(deployment.plans, path.plan ?? "", caller)),
+  ),
+  route("POST /v1/plans/:plan/confirm", "agent", 200, async ({ deployment, caller, path, body }) => {
+    const { hash } = readRequest(confirmRequest, body);
+    return viewPlan(
+      await attest(
+        deployment.plans,
+        path.plan ?? "",
+        caller,
+        `agent:${caller}`,
+        { verdict: "approve" },
+        hash,
+      ),
+    );
+  }),
+  route("POST /v1/plans/:plan/decline", "agent", 200, async ({ deployment, caller, path, body }) => {
+    const statement = { verdict: "reject", ...readRequest(declineRequest, body) } as const;
+    return viewPlan(await attest(deployment.plans, path.plan ?? "", caller, `agent:${caller}`, statement));
+  }),
+  route("DELETE /v1/plans/:plan", "agent", 204, ({ deployment, caller, path }) =>
+    cancelPlan(deployment.plans, path.plan ?? "", caller),
   ),
 
   route("GET /v1/grants/:grant/scope", "grant", 200, async ({ capability }) => {

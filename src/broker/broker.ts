@@ -8,13 +8,14 @@ import {
   serverOf,
 } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
-import { type GrantRecord, type GrantRefusedRecord, toolsetId } from "../model/records.ts";
+import type { GrantRecord, GrantRefusedRecord } from "../model/records.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
 import { rfc3339 } from "../model/time.ts";
 import { addInputs } from "../policy/inputs.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Store } from "../store/store.ts";
+import { grantRecord } from "./grant-record.ts";
 import { type Claim, claimFor, earlierReply } from "./once.ts";
 import { readRequest, renewRequest, startRequest, stepRequest } from "./requests.ts";
 import type { Scopes } from "./scopes.ts";
@@ -246,35 +247,6 @@ export class Broker {
       await this.tokens.signGrant(grant, scope),
     );
   }
-}
-
-function grantRecord(
-  grant: Grant,
-  scope: SealedScope,
-  cause: GrantRecord["cause"],
-  rule: string,
-): GrantRecord {
-  const { run, agent, user, tenant, step, budget, policy } = grant;
-  const tools = [...scope.permits.keys()];
-  return {
-    kind: "grant",
-    decision: newId("dec"),
-    cause,
-    run,
-    grant: grant.id,
-    agent,
-    user,
-    tenant,
-    step,
-    token: grant.tokenId,
-    budget,
-    policy,
-    rule,
-    scope: scope.hash,
-    tools,
-    visible: toolsetId(tools),
-    expires_at: rfc3339(grant.expiresAt),
-  };
 }
 
 function present(grant: Grant, scope: SealedScope, { revokedServers }: Standing, token: string): IssuedGrant {

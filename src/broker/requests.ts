@@ -7,6 +7,8 @@ import { REVOCABLE_KINDS } from "../model/grant.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
 
+export const MAX_REASON_LENGTH = 2000;
+
 const identifier = z
   .string()
   .min(1)
@@ -30,6 +32,9 @@ export const stepRequest = z.strictObject({
 export const renewRequest = z.strictObject({});
 export const revocationRequest = z.strictObject({ kind: z.enum(REVOCABLE_KINDS), id: identifier });
 export const rotationRequest = z.strictObject({ compromised: z.boolean().default(false) });
+
+export const confirmRequest = z.strictObject({ hash: z.string() });
+export const declineRequest = z.strictObject({ reason: z.string().max(MAX_REASON_LENGTH).optional() });
 
 export function readRequest<Schema extends z.ZodType>(schema: Schema, body: unknown): z.output<Schema> {
   return validate(schema, body, (_path, cause, fix) => {

@@ -37,6 +37,22 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
       return ["outcome", record.tool, record.outcome, record.code, record.decision];
     case "tools":
       return ["visible", `[${listSome(record.tools, 5)}]`, record.grant];
+    case "plan":
+      return ["plan", record.tool, record.state, record.plan];
+    case "approval":
+    case "confirmation": {
+      const word =
+        record.verdict === "reject" ? "rejected" : record.kind === "approval" ? "approved" : "confirmed";
+      return [word, record.tool, `by ${record.by}`, record.standing && "standing", record.plan];
+    }
+    case "approver":
+      return [
+        "approver",
+        record.approver,
+        record.key,
+        record.endorsement && "replaces a key",
+        `by ${record.by}`,
+      ];
     case "run_ended":
       return ["ended", record.run];
     case "revocation":

@@ -8,6 +8,11 @@ export function readPort(text: string): number {
   return Number(text);
 }
 
+export function readCount(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError("Write a whole number, at least 1.");
+  return Number(text);
+}
+
 export function readDuration(text: string): number {
   if (!DURATION.test(text) || durationMs(text) === 0)
     throw new InvalidArgumentError("Write a duration such as 30s, 15m or 2h.");

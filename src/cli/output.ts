@@ -15,9 +15,12 @@ export interface CommonOptions {
 }
 
 /** Writes lines that may hold others' text. Nothing in them can steer the terminal. */
-export async function printLines(lines: string[]): Promise<void> {
-  if (lines.length > 0 && !process.stdout.write(`${lines.map(makeVisible).join("\n")}\n`))
-    await once(process.stdout, "drain");
+export async function printLines(
+  lines: string[],
+  stream: NodeJS.WriteStream = process.stdout,
+): Promise<void> {
+  if (lines.length > 0 && !stream.write(`${lines.map(makeVisible).join("\n")}\n`))
+    await once(stream, "drain");
 }
 
 /** Prints `data` under --json, and otherwise `lines`. */

@@ -3,7 +3,7 @@ import { Argument, Command, Option } from "commander";
 import { REVOCABLE_KINDS } from "../model/grant.ts";
 import { IMPLEMENTATION } from "../model/protocol.ts";
 import { REFUSAL_CODES } from "../model/refusal.ts";
-import { collect, readDuration, readPort, readTime } from "./options.ts";
+import { collect, readCount, readDuration, readPort, readTime } from "./options.ts";
 
 export const program = new Command("remit")
   .description("Short-lived, signed, revocable capabilities for AI agents.")
@@ -81,6 +81,83 @@ program
   .option("--check", "only show; exit 1 if anything differs")
   .option("--yes", "accept without asking on a terminal")
   .action(run(async () => (await import("./commands/pin.ts")).pin));
+
+program
+  .command("budget")
+  .description("show how much of each budget is used")
+  .argument("[budget]")
+  .option("--run <id>", "also this run's own limits")
+  .addHelpText("after", examples("budget", "budget --run run_4hT2x9"))
+  .action(run(async () => (await import("./commands/budget.ts")).budget));
+
+program
+  .command("plans")
+  .description("list the plans that are open, or show one in full")
+  .argument("[plan]")
+  .option("--run <id>")
+  .option("--all", "also those that have ended")
+  .action(run(async () => (await import("./commands/plans.ts")).plans));
+
+program
+  .command("approve")
+  .description("show a plan, and sign your approval of it")
+  .argument("<plan>")
+  .requiredOption("--as <user>", "who signs; the passphrase is asked for, or read from REMIT_PASSPHRASE")
+  .option("--standing <duration>", "also allow further such calls in this run, for this long", readDuration)
+  .option("--calls <count>", "with --standing: how many", readCount)
+  .option(
+    "--any <argument>",
+    "with --standing: an argument that may differ, or * for all; repeatable",
+    collect,
+  )
+  .addHelpText(
+    "after",
+    examples(
+      "approve pln_8Kq2 --as finance-1",
+      "approve pln_8Kq2 --as me --standing 1h --calls 20 --any text",
+    ),
+  )
+  .action(run(async () => (await import("./commands/plans.ts")).approve));
+
+program
+  .command("reject")
+  .description("show a plan, and sign your rejection of it")
+  .argument("<plan>")
+  .requiredOption("--as <user>", "who signs")
+  .option("--reason <text>", "reaches the model as it is written")
+  .action(run(async () => (await import("./commands/plans.ts")).reject));
+
+const approvers = program.command("approvers").description("manage approvers' signing keys");
+
+approvers
+  .command("add")
+  .description("make a person's signing key, under a passphrase (asked for, or REMIT_PASSPHRASE)")
+  .argument("<user>")
+  .option(
+    "--endorsed-by <user>",
+    "to replace a key: its owner or another approver, whose passphrase is asked for, or REMIT_ENDORSER_PASSPHRASE",
+  )
+  .action(run(async () => (await import("./commands/approvers.ts")).add));
+
+approvers
+  .command("list")
+  .description("list the public keys; with --json, as `approvals verify --keys` takes them")
+  .action(run(async () => (await import("./commands/approvers.ts")).list));
+
+const approvals = program.command("approvals").description("take signed approvals elsewhere");
+
+approvals
+  .command("export")
+  .description("print a plan with its signatures")
+  .argument("<plan>")
+  .action(run(async () => (await import("./commands/approvals.ts")).exportApproval));
+
+approvals
+  .command("verify")
+  .description("check an exported approval, offline")
+  .argument("<file>")
+  .option("--keys <file>", "the output of `approvers list --json` (default: this deployment's keys)")
+  .action(run(async () => (await import("./commands/approvals.ts")).verifyApproval));
 
 const audit = program
   .command("audit")

@@ -1,4 +1,5 @@
-import { readDeploymentName } from "../config/load.ts";
+import { PlanBook } from "../broker/approvals/plan-book.ts";
+import { loadConfig, readDeploymentName } from "../config/load.ts";
 import { openStateFolder } from "../config/state.ts";
 import { State } from "../deployment/state.ts";
 import type { CommonOptions } from "./output.ts";
@@ -31,4 +32,13 @@ export function changeState<Result>(
 /** Who is at the command line, for the journal. */
 export function operatorName(): string {
   return process.env.USER ?? process.env.USERNAME ?? `uid:${process.getuid?.()}`;
+}
+
+/** For commands that read or decide on plans. */
+export function withPlans<Result>(
+  options: CommonOptions,
+  work: (book: PlanBook) => Promise<Result>,
+): Promise<Result> {
+  const { spec } = loadConfig(options.config);
+  return changeState(options, ({ store }) => work(new PlanBook(store, spec)));
 }

@@ -1,5 +1,7 @@
 /** What can be checked without asking a server: every name refers to something, and keys fit together. */
+
 import { listOf } from "../model/json.ts";
+import { checkApprovers, checkPreview } from "./plan-references.ts";
 import { type Path, type Report, suggest } from "./problems.ts";
 import type { AgentSpec, ConfigSpec, ServerSpec, SpendSpec } from "./schema.ts";
 import { checkToolPattern, declaredTools } from "./tool-patterns.ts";
@@ -35,7 +37,9 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
       for (const [pattern, { approval }] of Object.entries(allow)) {
         const rulePath = [...path, "steps", step, "allow", pattern];
         checkToolPattern(pattern, declared, rulePath, report);
-        if (typeof approval === "object") needRoles(approval.by, [...rulePath, "approval", "by"]);
+        if (typeof approval !== "object") continue;
+        needRoles(approval.by, [...rulePath, "approval", "by"]);
+        checkApprovers(spec, approval, [...rulePath, "approval"], report);
       }
     }
   }
@@ -72,6 +76,7 @@ function checkServer(server: ServerSpec, path: Path, report: Report): void {
     if (name.includes("*"))
       report(toolPath, "Tools are declared one by one.", "Name each tool, with its effect.");
     for (const spend of listOf(tool.spend ?? [])) checkSpend(spend, [...toolPath, "spend"], report);
+    checkPreview(server, tool, toolPath, report);
   }
 }
 
@@ -84,6 +89,6 @@ function checkSpend(spend: SpendSpec, path: Path, report: Report): void {
       "Write, for example, { arg: amount, currency: USD }.",
     );
   };
-  needOne("arg", "amount");
+  needOne("arg", "amount", "preview");
   needOne("currency", "currency_arg");
 }

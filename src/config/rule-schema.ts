@@ -1,6 +1,6 @@
 /** `allow`, as a step and a request for a narrower grant both write it. */
 import { z } from "zod";
-import { count, duration, name, numeric, oneOrMore, positiveCount, scalar, text } from "./values.ts";
+import { count, duration, money, name, numeric, oneOrMore, positiveCount, scalar, text } from "./values.ts";
 
 const values = z.union([scalar, z.array(scalar).min(1)]);
 const numberOrInput = z.union([numeric, z.string().startsWith("$input.", "a number or $input.NAME")]);
@@ -30,8 +30,15 @@ const approval = z.union([
   z.strictObject({
     by: z.array(name).min(1).optional().describe("Roles that may approve. Default: the run's user."),
     count: positiveCount.optional().describe("How many different people must approve."),
-    above: numeric.optional().describe("Ask only when the call spends more than this."),
+    not_requester: z.boolean().optional().describe("The run's own user cannot approve."),
+    above: money.optional().describe("Ask only when the call spends more than this."),
     ttl: duration(30).optional().describe("How long a plan waits."),
+    standing: z
+      .union([z.literal(false), z.strictObject({ ttl: duration(7), calls: positiveCount })])
+      .optional()
+      .describe(
+        "The most that a standing approval may cover. Default: 8h and 100 calls for a write, none if irreversible.",
+      ),
   }),
 ]);
 
@@ -48,6 +55,12 @@ const rule = z
     calls: count.optional().describe("Calls of each tool in this step, over the whole run."),
     ttl: duration(1).optional().describe("How long after the grant's issue the tool can be called."),
     approval: approval.optional(),
+    preview: z.literal("only").optional().describe("Return the plan, and never execute."),
+    plan: z
+      .string()
+      .startsWith("$input.", "$input.NAME")
+      .optional()
+      .describe("The call must be a plan that this input names."),
   })
   .meta({ id: "rule" });
 

@@ -7,10 +7,11 @@ import {
   currency,
   duration,
   hostPattern,
+  money,
   name,
-  numeric,
   oneOrMore,
   positiveCount,
+  scalar,
   section,
   text,
 } from "./values.ts";
@@ -18,14 +19,33 @@ import {
 const argumentNames = z.array(text).default([]);
 /** YamlFile keeps these as they were typed, so an editor must not mark 8080 or true. */
 const programText = z.string().meta({ type: ["string", "number", "boolean"] });
-const money = numeric.refine((amount) => !amount.toString().startsWith("-"), "at least 0");
 
 const spend = z.strictObject({
   arg: text.optional().describe("The argument that holds the amount."),
+  preview: text.optional().describe("The field of the preview's result that holds the amount."),
   amount: money.optional().describe("What every call costs."),
   currency: currency.optional(),
   currency_arg: text.optional().describe("The argument that names the currency."),
   unit: z.enum(["major", "minor"]).default("major").describe("minor: the amount is in cents or the like."),
+});
+
+const preview = z.strictObject({
+  tool: text.optional().describe("A read tool of the same server that shows what the call would do."),
+  args: z
+    .record(text, scalar)
+    .optional()
+    .describe("Its arguments: values or $args.NAME. Default: those of the call that it takes."),
+  dry_run: z
+    .record(text, scalar)
+    .optional()
+    .describe("Instead of `tool`: the arguments that make the tool itself only report."),
+  ids: text.optional().describe("The result's field that holds the ids of the objects."),
+  versions: text.optional().describe("The result's field that holds their versions."),
+  fields: z.array(text).min(1).optional().describe("The result's fields that describe the effect."),
+  send: z
+    .strictObject({ ids: text.optional(), versions: text.optional() })
+    .default({})
+    .describe("The arguments in which the previewed ids and versions are sent."),
 });
 
 const tool = z.strictObject({
@@ -34,6 +54,8 @@ const tool = z.strictObject({
   urls: argumentNames.describe("Arguments that are URLs."),
   recipients: argumentNames.describe("Arguments that name who gets a message."),
   spend: oneOrMore(spend).optional(),
+  filter: argumentNames.describe("Arguments that select objects by a condition. They need a preview."),
+  preview: preview.optional(),
 });
 
 const server = z.strictObject({
@@ -91,6 +113,12 @@ const agent = z.strictObject({
   steps: z.record(name, step),
 });
 
+const noticeTarget = z.strictObject({
+  webhook: text.optional().describe("A URL that gets Standard Webhooks messages."),
+  secret: text.optional().describe("The webhook's signing secret: whsec_ and base64."),
+  slack: text.optional().describe("A Slack incoming webhook's URL."),
+});
+
 const sections = {
   servers: section(name, server),
   roles: section(name, z.array(text)).describe("The tools that each role may use."),
@@ -116,6 +144,7 @@ export const mainFileSchema = z.strictObject({
       tool_name_length: z.int().min(16).default(DEFAULT_LIMITS.tool_name_length),
     })
     .prefault({}),
+  notify: section(name, noticeTarget).describe("Where to announce pending and decided plans."),
   ...sections,
 });
 
@@ -124,6 +153,7 @@ export const includedFileSchema = z.strictObject({ version: z.literal(1).optiona
 export type ConfigSpec = z.output<typeof mainFileSchema>;
 export type ServerSpec = z.output<typeof server>;
 export type ToolSpec = z.output<typeof tool>;
+export type PreviewSpec = z.output<typeof preview>;
 export type SpendSpec = z.output<typeof spend>;
 export type BudgetSpec = z.output<typeof budget>;
 export type AgentSpec = z.output<typeof agent>;

@@ -1,11 +1,17 @@
 /** The small values that the file's sections share. */
+
 import { z } from "zod";
 import { normalHostPattern } from "../model/hosts.ts";
 import { ExactNumber } from "../model/json.ts";
+import { moneyUnits } from "../model/meters.ts";
 import { DAY_MS, DURATION, durationMs } from "../model/time.ts";
 
 export const exactNumber = z.instanceof(ExactNumber, { error: "a number" }).meta({ type: "number" });
 export const numeric = z.union([z.number(), exactNumber]);
+export const money = numeric.refine(
+  (amount) => moneyUnits(amount.toString()) !== undefined,
+  "a decimal number, at least 0",
+);
 export const scalar = z.union([z.string(), z.number(), exactNumber, z.boolean()]);
 export const count = z.int().min(0);
 export const positiveCount = z.int().min(1);

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, unwatchFile, watchFile } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { PlanBook } from "../broker/approvals/plan-book.ts";
 import { Broker } from "../broker/broker.ts";
 import { Scopes } from "../broker/scopes.ts";
 import { Tokens } from "../broker/tokens.ts";
@@ -11,7 +12,9 @@ import { Evidence } from "../gateway/evidence.ts";
 import { Gateway } from "../gateway/gateway.ts";
 import { OwnFiles } from "../gateway/own-files.ts";
 import { Pipeline } from "../gateway/pipeline.ts";
+import { Planner } from "../gateway/planner.ts";
 import { listSome, messageOf } from "../model/text.ts";
+import type { Courier } from "../notices/courier.ts";
 import { Policy } from "../policy/policy.ts";
 import { pinsFrom, readPins, rememberPins, writeLock } from "./pins.ts";
 import { openSite, type Site, type SiteOptions } from "./site.ts";
@@ -26,6 +29,8 @@ export class Deployment {
   readonly broker: Broker;
   readonly authenticator: Authenticator;
   readonly gateway: Gateway;
+  readonly plans: PlanBook;
+  #courier: Courier | undefined;
   readonly #checkpoints: NodeJS.Timeout;
 
   private constructor(
@@ -41,7 +46,14 @@ export class Deployment {
     this.broker = new Broker(store, this.tokens, this.scopes, current);
     this.authenticator = new Authenticator(this.tokens, store.grants, this.scopes, current);
     const evidence = new Evidence(hashKey, redactor);
-    const pipeline = new Pipeline(store, upstreams, evidence, new OwnFiles(config, state.folder));
+    this.plans = new PlanBook(store, config.spec);
+    const pipeline = new Pipeline(
+      store,
+      upstreams,
+      new Planner(this.plans, this.scopes),
+      evidence,
+      new OwnFiles(config, state.folder),
+    );
     this.gateway = new Gateway({
       store,
       upstreams,
@@ -66,11 +78,16 @@ export class Deployment {
       const pins =
         (await readPins(config, state.store.settings)) ?? pinsFrom(config, await upstreams.survey());
       const policy = await register(site, pins);
-      return new Deployment(
+      const deployment = new Deployment(
         site,
         policy,
         await state.store.settings.setOnce("hash_key", randomBytes(32).toString("base64")),
       );
+      if (site.noticeTargets.size > 0) {
+        const { Courier } = await import("../notices/courier.ts");
+        deployment.#courier = new Courier(state.store.outbox, site.noticeTargets, site.log);
+      }
+      return deployment;
     } catch (error) {
       await site.close();
       throw error;
@@ -96,7 +113,7 @@ export class Deployment {
   async close(): Promise<void> {
     clearInterval(this.#checkpoints);
     unwatchFile(this.site.config.lockPath, this.#followLock);
-    await this.site.upstreams.close();
+    await Promise.all([this.site.upstreams.close(), this.#courier?.close()]);
     await this.site.state.checkpoint().catch(this.#complain);
     await this.site.close();
   }

@@ -1,6 +1,8 @@
-import { type Launch, resolveLaunches, type Variables } from "../config/launch.ts";
+import { type Launch, resolveLaunches } from "../config/launch.ts";
 import { type Config, loadConfig } from "../config/load.ts";
+import { type NoticeTarget, resolveNoticeTargets } from "../config/notice-targets.ts";
 import { openStateFolder } from "../config/state.ts";
+import type { Variables } from "../config/variables.ts";
 import { Redactor } from "../model/secrets.ts";
 import { makeVisible } from "../model/text.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
@@ -21,6 +23,7 @@ export interface SiteOptions {
 export interface Site {
   config: Config;
   launches: ReadonlyMap<string, Launch>;
+  noticeTargets: ReadonlyMap<string, NoticeTarget>;
   redactor: Redactor;
   state: State;
   upstreams: Upstreams;
@@ -32,10 +35,11 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const config = loadConfig(options.config);
   const redactor = new Redactor();
   const launches = resolveLaunches(config, options.variables ?? process.env, redactor);
+  const noticeTargets = resolveNoticeTargets(config, options.variables ?? process.env, redactor);
   const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
   const state = await State.open(openStateFolder(() => config.spec.name, options.state));
   const upstreams = new Upstreams(launches.values(), { limits: config.spec.limits, redactor, log });
   const close = (): Promise<void> => upstreams.close().then(() => state.close());
-  return { config, launches, redactor, state, upstreams, log, close };
+  return { config, launches, noticeTargets, redactor, state, upstreams, log, close };
 }

@@ -1,8 +1,11 @@
 /** Builds the journal's records of calls. */
+
 import type { Grant } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
-import type { CallRecord, Outcome, OutcomeRecord } from "../model/records.ts";
-import type { Refusal, RefusalCode } from "../model/refusal.ts";
+import type { Outcome } from "../model/outcome.ts";
+import type { CallRecord, OutcomeRecord } from "../model/records.ts";
+import { Refusal } from "../model/refusal.ts";
+import type { Reply } from "../upstreams/upstream.ts";
 
 /** Starts as a refusal; the pipeline fills it in as it learns more. All keys are there from the start, for speed. */
 export function newCallRecord(grant: Grant | undefined, tool: string | undefined): CallRecord {
@@ -28,13 +31,21 @@ export function newCallRecord(grant: Grant | undefined, tool: string | undefined
 }
 
 export function refusalRecord(record: CallRecord, { code, details }: Refusal): CallRecord {
-  return { ...record, allowed: false, code, reason: details.reason, rule: details.rule ?? record.rule };
+  return {
+    ...record,
+    allowed: false,
+    code,
+    reason: details.reason,
+    rule: details.rule ?? record.rule,
+    plan: details.plan ?? record.plan,
+  };
 }
 
 export function outcomeRecord(
   { decision, run, grant, agent, user, tool }: CallRecord,
   outcome: Outcome,
-  code?: RefusalCode,
+  ending: Reply | Refusal,
 ): OutcomeRecord {
+  const code = ending instanceof Refusal ? ending.code : undefined;
   return { kind: "outcome", decision, outcome, code, run, grant, agent, user, tool };
 }

@@ -17,6 +17,9 @@ export interface View {
 /** What is the same for every call of one tool under one grant. */
 export interface Route {
   rule: string;
+  /** The rule's own count of calls, if it has one. */
+  calls: Charge[];
+  /** That, and the budget's counts of writes. */
   charges: Charge[];
 }
 

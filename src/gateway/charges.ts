@@ -1,4 +1,5 @@
 /** What a call takes from which meters. */
+
 import { code as currencyByCode } from "currency-codes";
 import type { SpendSpec } from "../config/schema.ts";
 import { addressesIn } from "../model/addresses.ts";
@@ -12,26 +13,27 @@ import { listSome, shorten } from "../model/text.ts";
 import { describeDuration } from "../model/time.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Capability, Route } from "./capability.ts";
+import type { Checked } from "./ticket.ts";
 
 /** Amounts by the budget's quantities. */
 export type Cost = Map<string, bigint>;
+
+/** The quantity that counts the calls made under a standing approval. */
+export const STANDING_USES = "standing";
+
+export function callsCharge(meter: string, quantity: string, most: number, source: string): Charge {
+  return { meter, amount: 1n, limit: { quantity, span: "run", per: "budget", most: BigInt(most), source } };
+}
 
 export function routeOf(capability: Capability, tool: Tool, permit: Permit): Route {
   let route = capability.routes.get(tool.id);
   if (route) return route;
   const { grant, policy, step } = capability;
   const rule = policy.sourceOf(step, tool.id);
-  route = { rule, charges: [] };
-  if (permit.calls !== undefined) {
-    const limit = {
-      quantity: `calls.${tool.listedName}`,
-      span: "run",
-      per: "budget",
-      most: BigInt(permit.calls),
-      source: rule,
-    } as const;
-    route.charges.push({ meter: `${grant.run}/${grant.step}/${tool.id}`, amount: 1n, limit });
-  }
+  const meter = `${grant.run}/${grant.step}/${tool.id}`;
+  const calls =
+    permit.calls === undefined ? [] : [callsCharge(meter, `calls.${tool.listedName}`, permit.calls, rule)];
+  route = { rule, calls, charges: [...calls] };
   if (tool.effect !== "read") route.charges.push(...chargesOn(capability, "writes", 1n));
   if (tool.effect === "irreversible") route.charges.push(...chargesOn(capability, "irreversible", 1n));
   capability.routes.set(tool.id, route);
@@ -39,7 +41,12 @@ export function routeOf(capability: Capability, tool: Tool, permit: Permit): Rou
 }
 
 /** What depends on the arguments, and on where the call goes. Undefined if nothing does. */
-export function costOf(capability: Capability, tool: Tool, args: JsonObject): Cost | undefined {
+export function costOf(
+  capability: Capability,
+  tool: Tool,
+  args: JsonObject,
+  previewed?: Json,
+): Cost | undefined {
   const { recipients, urls } = tool.spec;
   if (!tool.endpoint && recipients.length + urls.length + tool.spend.length === 0) return undefined;
   const cost: Cost = new Map();
@@ -63,12 +70,26 @@ export function costOf(capability: Capability, tool: Tool, args: JsonObject): Co
   }
   for (const spend of tool.spend) {
     const currency = currencyOf(capability, spend, args);
-    add(`spend.${currency}`, amountOf(spend, currency, args));
+    add(
+      `spend.${currency}`,
+      amountOf(spend, currency, spend.preview === undefined ? args : (previewed ?? null)),
+    );
   }
   return cost;
 }
 
-export function chargesFor(capability: Capability, route: Route, cost: Cost | undefined): Charge[] {
+/** A preview reaches its destination, and a paid read tool costs its price. A dry run spends and sends nothing. */
+export function previewCharges(capability: Capability, { tool, args }: Checked): Charge[] {
+  const harmless =
+    tool.effect === "read" ? tool : { ...tool, spend: [], spec: { ...tool.spec, recipients: [] } };
+  return chargesFor(capability, { charges: [] }, costOf(capability, harmless, args));
+}
+
+export function chargesFor(
+  capability: Capability,
+  route: Pick<Route, "charges">,
+  cost: Cost | undefined,
+): Charge[] {
   if (!cost) return route.charges;
   const charges = [...route.charges];
   for (const [quantity, amount] of cost) charges.push(...chargesOn(capability, quantity, amount));
@@ -115,19 +136,21 @@ function currencyOf({ budget }: Capability, spend: SpendSpec, args: JsonObject):
   });
 }
 
-function amountOf({ arg, amount, unit }: SpendSpec, currency: string, args: JsonObject): bigint {
+/** `source` is the arguments, or the preview's result. */
+function amountOf({ arg, preview, amount, unit }: SpendSpec, currency: string, source: Json): bigint {
+  const field = arg ?? preview;
   const minorDigits = unit === "minor" ? currencyByCode(currency)?.digits : 0;
   if (minorDigits === undefined)
     throw new Refusal("invalid_arguments", `the minor unit of ${currency} is not known.`);
   let total = 0n;
-  for (const value of arg === undefined ? [amount] : leavesAt(args, arg)) {
+  for (const value of field === undefined ? [amount] : leavesAt(source, field)) {
     const text = isNumeric(value) || typeof value === "string" ? value.toString() : "";
     const units = unit === "minor" && !/^\d+$/.test(text) ? undefined : moneyUnits(text, minorDigits);
     if (units === undefined) {
       const form = unit === "minor" ? "a whole number of minor units" : "a plain decimal number";
       throw new Refusal(
         "invalid_arguments",
-        `${arg} must be given as ${form}, at least 0, so that it can be counted against the budget.`,
+        `${arg ?? `the preview's ${preview}`} must be given as ${form}, at least 0, so that it can be counted against the budget.`,
       );
     }
     total += units;

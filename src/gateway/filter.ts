@@ -91,7 +91,7 @@ function filterResult(result: JsonObject, { fields, rows = Infinity }: Permit, m
   };
 }
 
-function parseOrNothing(text: Json | undefined, maxDepth: number): Json | undefined {
+export function parseOrNothing(text: Json | undefined, maxDepth: number): Json | undefined {
   try {
     return parseJson(String(text), maxDepth);
   } catch {

@@ -1,6 +1,7 @@
 /** The step at which a call leaves Remit, and what a failure there means. */
+
 import type { JsonObject } from "../model/json.ts";
-import type { Outcome } from "../model/records.ts";
+import type { Outcome } from "../model/outcome.ts";
 import { Refusal } from "../model/refusal.ts";
 import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
@@ -42,9 +43,9 @@ export function outcomeOfFailure({ delivery }: UpstreamFailure, exchange: Exchan
   return exchange.cancelled ? "cancelled" : delivery === "rejected" ? "error" : "unknown";
 }
 
-export function refusalForFailure(tool: Tool, failure: UpstreamFailure, sent: boolean): Refusal {
+export function refusalForFailure(tool: Tool, failure: UpstreamFailure, mayHaveChanged: boolean): Refusal {
   const cause = `the server ${tool.server} ${failure.message}`;
-  if (sent && failure.delivery === "unknown" && tool.effect !== "read") {
+  if (mayHaveChanged && failure.delivery === "unknown") {
     return new Refusal(
       "outcome_unknown",
       `${cause}. The call may have taken effect, and was not sent again. Find out before you repeat it.`,

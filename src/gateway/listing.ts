@@ -10,6 +10,8 @@ import { isAsPinned } from "./drift.ts";
 import { pickSchema } from "./fields.ts";
 import { narrowSchema } from "./narrow-schema.ts";
 
+const PREVIEW_NOTE = "In this step the tool changes nothing: it returns the plan of what it would do.";
+
 interface Visible {
   tool: Tool;
   permit: Permit;
@@ -36,13 +38,17 @@ function isCallable({ calls, args = {} }: Permit, nowMs: number): boolean {
 
 export function listTools(capability: Capability, upstreams: Upstreams, nowMs: number): JsonObject[] {
   return visibleTools(capability, upstreams, nowMs).map(({ tool, permit }) => {
-    const { inputSchema, outputSchema } = asObject(tool.definition);
+    const { inputSchema, description, outputSchema } = asObject(tool.definition);
     return {
       ...tool.definition,
       name: tool.listedName,
       inputSchema: narrowSchema(asObject(inputSchema), permit, nowMs),
       outputSchema:
         outputSchema && permit.fields ? pickSchema(asObject(outputSchema), permit.fields) : outputSchema,
+      ...(permit.preview_only && {
+        description: `${PREVIEW_NOTE} ${description ?? ""}`.trim(),
+        outputSchema: undefined,
+      }),
     };
   });
 }

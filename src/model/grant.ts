@@ -28,10 +28,12 @@ export interface Grant extends Actor {
   step: string;
   budget?: string;
   policy: string;
-  tokenId: string;
+  tokenId?: string;
   scopeHash: string;
   /** The narrower `allow` that was asked for, which a renewal asks for again. */
   requested?: unknown;
+  /** For a grant that an approval issued. It has no token, and counts only beside a step's grant. */
+  approval?: { plan: string; hash: string };
   issuedAt: number;
   expiresAt: number;
 }

@@ -9,6 +9,8 @@ export const DEFAULT_LIMITS = {
   upstream_processes: 64,
   upstream_sessions: 1024,
   unauthenticated_per_minute: 600,
+  /** In one run. */
+  pending_plans: 100,
   /** Leaves room for a client's own prefix, such as `mcp__remit__`, within 64 characters. */
   tool_name_length: 52,
 };

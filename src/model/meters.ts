@@ -48,7 +48,7 @@ export function leavesWindowAt(windowMs: number, nowMs: number): number {
 export function meterOf(
   budget: string,
   limit: Limit,
-  holder: { run: string; user: string; tenant?: string },
+  holder: { run?: string; user?: string; tenant?: string },
 ): string {
   if (limit.span === "run") return `${holder.run}/${limit.quantity}`;
   const shared = `${budget}/${limit.quantity}/${limit.span}`;

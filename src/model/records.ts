@@ -1,7 +1,11 @@
 /** What the journal holds. Fields are in snake case, as `remit audit --json` prints them. */
+
+import type { Decision } from "./approval.ts";
 import type { RevocationTarget } from "./grant.ts";
 import { contentId, sha256 } from "./ids.ts";
 import type { JsonObject } from "./json.ts";
+import type { Outcome } from "./outcome.ts";
+import type { PlanState } from "./plan.ts";
 import type { RefusalCode } from "./refusal.ts";
 import type { RequestErrorCode } from "./request-error.ts";
 
@@ -18,13 +22,14 @@ interface Subjects {
 export interface GrantRecord extends Subjects {
   kind: "grant";
   decision: string;
-  cause: "start" | "step" | "renew";
+  cause: "start" | "step" | "renew" | "approval" | "standing_approval";
+  plan?: string;
   tenant?: string;
   step: string;
-  token: string;
+  token?: string;
   budget?: string;
   policy: string;
-  rule: string;
+  rule?: string;
   /** The hash under which the store keeps the scope. */
   scope: string;
   tools: string[];
@@ -58,9 +63,14 @@ export interface CallRecord extends Subjects {
   /** A keyed hash. */
   arguments?: string;
   checked?: JsonObject;
+  plan?: string;
+  /** The grant that an approval issued, where one let the call through. */
+  approval?: string;
+  /** For a preview: the decision of the call that it was made for. */
+  preview_of?: string;
+  /** For a call answered from its idempotency key: the decision of the call that was sent. */
+  replay_of?: string;
 }
-
-export type Outcome = "ok" | "error" | "cancelled" | "not_sent" | "unknown";
 
 export interface OutcomeRecord extends Subjects {
   kind: "outcome";
@@ -83,6 +93,12 @@ export type JournalRecord =
       (
         | { kind: "tools"; visible: string; tools: string[] }
         | { kind: "run_ended" }
+        | { kind: "plan"; plan: string; hash: string; state: PlanState }
+        | ({ kind: "approval" | "confirmation"; plan: string; hash: string } & Pick<
+            Decision,
+            "verdict" | "by" | "standing" | "signed"
+          >)
+        | { kind: "approver"; approver: string; key: string; endorsement?: string; by: string }
         | { kind: "revocation" | "restoration"; target: RevocationTarget; by: string }
         | { kind: "policy"; policy: string }
         | { kind: "key_rotation"; key: string; compromised: boolean; by: string }

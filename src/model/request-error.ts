@@ -10,8 +10,11 @@ const STATUS = {
   input_already_set: 403,
   revoked: 403,
   run_ended: 403,
+  approver_not_allowed: 403,
   not_found: 404,
   conflict: 409,
+  plan_closed: 409,
+  plan_changed: 409,
   request_too_large: 413,
   idempotency_key_reused: 422,
 } as const;

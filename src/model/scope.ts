@@ -29,6 +29,8 @@ export interface Permit {
   /** Each rule must be met. */
   approval?: ApprovalRule[];
   preview_only?: true;
+  /** The call must be one of these plans. */
+  plans?: string[];
 }
 
 export type Scope = ReadonlyMap<string, Permit>;
@@ -110,6 +112,7 @@ export function intersectPermits(left: Permit, right: Permit): Permit {
       ...b.filter((rule) => !hasRule(a, rule)),
     ]),
     preview_only: left.preview_only ?? right.preview_only,
+    plans: combine(left.plans, right.plans, (a, b) => a.filter((plan) => b.includes(plan))),
   };
   for (const count of COUNTS) {
     const least = combine(left[count], right[count], Math.min);
@@ -141,6 +144,7 @@ export function findExcess(wide: Permit, narrow: Permit): string | undefined {
   if (fields && !narrow.fields?.every((field) => showsField(fields, field))) return "fields";
   if (wide.approval?.some((rule) => !hasRule(narrow.approval ?? [], rule))) return "approval";
   if (wide.preview_only && !narrow.preview_only) return "preview";
+  if (wide.plans && !narrow.plans?.every((plan) => wide.plans?.includes(plan))) return "plan";
   const count = COUNTS.find((name) => (narrow[name] ?? Infinity) > (wide[name] ?? Infinity));
   return count === "ttl_ms" ? "ttl" : count;
 }

@@ -21,6 +21,8 @@ export interface Tool {
   effect: Effect;
   spec: ToolSpec;
   spend: SpendSpec[];
+  /** Whether a call needs its preview even when nobody has to approve it. */
+  needsPreview: boolean;
   /** The arguments that its cost depends on. */
   metered: string[];
   /** Declared in `paths`, or held `under` a folder by any rule. */
@@ -64,6 +66,10 @@ export class Catalog {
         effect: spec.effect,
         spec,
         spend,
+        needsPreview:
+          spec.filter.length > 0 ||
+          Object.keys(spec.preview?.send ?? {}).length > 0 ||
+          spend.some(({ preview }) => preview),
         metered: [...spec.urls, ...spec.recipients, ...spend.flatMap(spendArguments)],
         paths: new Set(spec.paths),
         ...site,
@@ -75,6 +81,11 @@ export class Catalog {
     }
     this.ids = new Set(this.tools.keys());
     this.#learnPathsFromRules(config);
+  }
+
+  /** The tool that answers for `tool`'s preview: a read tool beside it, or itself in a dry run. */
+  previewerOf(tool: Tool): Tool {
+    return this.tools.get(`${tool.server}.${tool.spec.preview?.tool ?? tool.name}`) as Tool;
   }
 
   matching(pattern: string): Tool[] {

@@ -1,11 +1,13 @@
 /** A rule that can never match, or a harm that no budget bounds, is an error at load. */
+
 import type { Config } from "../config/load.ts";
+import { callArgumentIn } from "../config/plan-references.ts";
 import { type Path, type Report, suggest } from "../config/problems.ts";
 import type { ConditionsSpec } from "../config/rule-schema.ts";
 import { asObject, listOf } from "../model/json.ts";
 import { Shape } from "../model/shape.ts";
 import { aboutArgument, BindingError, conditionsOf, isReference } from "./bind-constraint.ts";
-import { spendArguments, type Tool } from "./catalog.ts";
+import { type Catalog, spendArguments, type Tool } from "./catalog.ts";
 import { CONDITION_FIX, checkSatisfiable, checkType, type ScalarType } from "./fit.ts";
 import { bindArgument, type Clause, clausePath } from "./rule.ts";
 import type { Agent, Step } from "./workflow.ts";
@@ -37,12 +39,14 @@ function namesBeside(root: Shape, name: string): string[] {
   );
 }
 
-export function checkTool(tool: Tool, report: Report): void {
-  const { paths, urls, recipients } = tool.spec;
+export function checkTool(tool: Tool, previewer: Tool, report: Report): void {
+  const { paths, urls, recipients, filter } = tool.spec;
+  const toolPath = ["servers", tool.server, "tools", tool.name];
+  reporting([...toolPath, "preview"], report, () => checkPreview(tool, previewer));
   const spend = tool.spend.flatMap(spendArguments);
-  for (const [key, names] of Object.entries({ paths, urls, recipients, spend })) {
+  for (const [key, names] of Object.entries({ paths, urls, recipients, spend, filter })) {
     for (const name of names) {
-      reporting(["servers", tool.server, "tools", tool.name, key], report, () => {
+      reporting([...toolPath, key], report, () => {
         const shape = argumentShape(tool, name);
         if (shape && (key === "paths" || key === "urls")) {
           aboutArgument(tool, name, () =>
@@ -54,11 +58,44 @@ export function checkTool(tool: Tool, report: Report): void {
   }
 }
 
-export function checkStep(config: Config, agent: Agent, step: Step, report: Report): void {
+function checkPreview(tool: Tool, previewer: Tool): void {
+  if (!tool.spec.preview) return;
+  const { args, dry_run, send, ids, versions, fields = [] } = tool.spec.preview;
+  const fromCall = Object.values(args ?? {}).flatMap((value) => callArgumentIn(value) ?? []);
+  for (const name of [...Object.values(send), ...fromCall]) argumentShape(tool, name);
+  for (const name of Object.keys({ ...args, ...dry_run })) argumentShape(previewer, name);
+  const given = args ? Object.keys(args) : tool.shape?.names;
+  const lacking = given && previewer.shape?.required.find((name) => !given.includes(name));
+  if (lacking) {
+    throw new BindingError(
+      `${previewer.id} needs the argument "${lacking}".`,
+      `Give it in the preview's \`args\`, as in { ${lacking}: $args.NAME }.`,
+    );
+  }
+  for (const field of [ids, versions, ...fields, ...tool.spend.map(({ preview }) => preview)]) {
+    if (field !== undefined) checkResultField(previewer, field);
+  }
+}
+
+function checkResultField(tool: Tool, field: string): void {
+  const output = tool.definition?.outputSchema && new Shape(asObject(tool.definition.outputSchema));
+  if (output && output.names.length > 0 && !output.at(field)) {
+    throw new BindingError(
+      `The result of ${tool.id} has no field "${field}".`,
+      suggest(field, namesBeside(output, field)),
+    );
+  }
+}
+
+export function checkStep(config: Config, catalog: Catalog, agent: Agent, step: Step, report: Report): void {
   for (const { tool, clauses } of step.rules.values()) {
     for (const clause of clauses) checkClause(config, agent, step, tool, clause, report);
     const path = clausePath(step.path, clauses[0] as Clause);
-    const lacking = findMissingLimit(agent, tool);
+    const executes = !clauses.some(({ spec }) => spec.preview);
+    const previewer = catalog.previewerOf(tool);
+    const lacking =
+      findMissingLimit(agent, executes ? tool : { ...tool, effect: "read" }) ??
+      (previewer === tool ? undefined : findMissingLimit(agent, previewer));
     if (lacking) {
       const where = agent.budget
         ? `budgets.${agent.budget.id}`
@@ -95,15 +132,22 @@ function checkClause(
   }
   for (const name of spec.free ?? []) reporting([...path, "free"], report, () => argumentShape(tool, name));
 
-  const output = tool.definition?.outputSchema && new Shape(asObject(tool.definition.outputSchema));
-  for (const field of spec.fields ?? []) {
-    if (output && output.names.length > 0 && !output.at(field)) {
-      report(
-        [...path, "fields"],
-        `The result of ${tool.id} has no field "${field}".`,
-        suggest(field, namesBeside(output, field)),
-      );
-    }
+  for (const field of spec.fields ?? [])
+    reporting([...path, "fields"], report, () => checkResultField(tool, field));
+  const { plan, approval } = spec;
+  if (plan) reporting([...path, "plan"], report, () => typeOfReference(agent, plan));
+  if (plan && spec.preview)
+    report(
+      [...path, "plan"],
+      "A rule either makes a plan or is bound to one.",
+      "Put `plan` in a later step.",
+    );
+  if (typeof approval === "object" && approval.above !== undefined && tool.spend.length === 0) {
+    report(
+      [...path, "approval", "above"],
+      `${tool.id} declares no \`spend\`, so no call is above an amount.`,
+      "Declare its `spend`, or remove `above`.",
+    );
   }
   if (spec.ttl !== undefined && spec.ttl > step.ttlMs) {
     report([...path, "ttl"], "A rule cannot outlast its step.", "Lower this ttl, or raise the step's.");

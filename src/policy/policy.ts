@@ -62,9 +62,9 @@ export class Policy {
     );
 
     collectProblems(config.placeOf, (report) => {
-      for (const tool of this.catalog.tools.values()) checkTool(tool, report);
+      for (const tool of this.catalog.tools.values()) checkTool(tool, this.catalog.previewerOf(tool), report);
       for (const agent of this.agents.values()) {
-        for (const step of agent.steps.values()) checkStep(config, agent, step, report);
+        for (const step of agent.steps.values()) checkStep(config, this.catalog, agent, step, report);
       }
     });
   }

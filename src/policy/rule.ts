@@ -7,7 +7,7 @@ import type { Constraint } from "../model/constraint.ts";
 import { isWithinName, joinName } from "../model/dotted.ts";
 import { intersectPermits, type Permit } from "../model/scope.ts";
 import type { Shape } from "../model/shape.ts";
-import { DAY_MS, MINUTE_MS } from "../model/time.ts";
+import { DAY_MS, HOUR_MS, MINUTE_MS } from "../model/time.ts";
 import { aboutArgument, bindConstraint, type Lookup } from "./bind-constraint.ts";
 import type { Catalog, Tool } from "./catalog.ts";
 import { checkTypes } from "./fit.ts";
@@ -36,6 +36,8 @@ const DEFAULT_TTL_MS: Record<Effect, number> = {
   irreversible: 2 * MINUTE_MS,
 };
 
+const DEFAULT_STANDING = { ttl: 8 * HOUR_MS, calls: 100 };
+
 export function rulesOf(allow: AllowSpec, catalog: Catalog): Map<string, Rule> {
   const rules = new Map<string, Rule>();
   for (const [pattern, spec] of Object.entries(allow)) {
@@ -54,7 +56,7 @@ export function grantedPermit(rule: Rule, stepTtlMs: number, bindings: Bindings)
   const stated = statedPermit(rule, bindings);
   const { effect } = rule.tool;
   const ttlMs = stated.ttl_ms === Infinity ? DEFAULT_TTL_MS[effect] : stated.ttl_ms;
-  const approval = stated.approval ?? (effect === "irreversible" ? approvalRules({}) : []);
+  const approval = approvalOf(rule);
   return {
     ...stated,
     ttl_ms: Math.min(ttlMs, stepTtlMs),
@@ -66,7 +68,8 @@ export function grantedPermit(rule: Rule, stepTtlMs: number, bindings: Bindings)
 export function statedPermit({ tool, clauses }: Rule, bindings: Bindings, alsoNamed: string[] = []): Permit {
   const permit = clauses
     .map(({ spec }): Permit => {
-      const { fields, rows, bytes, calls, ttl = Infinity } = spec;
+      const { fields, rows, bytes, calls, ttl = Infinity, preview, plan } = spec;
+      const plans = plan === undefined ? undefined : bindings.lookup(plan)?.map(String);
       const args =
         spec.args && Object.keys(spec.args).map((name) => [name, bindArgument(tool, spec, name, bindings)]);
       return {
@@ -77,11 +80,13 @@ export function statedPermit({ tool, clauses }: Rule, bindings: Bindings, alsoNa
         rows,
         bytes,
         calls,
+        preview_only: preview && true,
+        plans,
       };
     })
     .reduce(intersectPermits);
-  const approval = clauses.find(({ spec }) => spec.approval !== undefined)?.spec.approval;
-  if (approval !== undefined) permit.approval = approvalRules(approval);
+  const approval = statedApproval(clauses);
+  if (approval !== undefined) permit.approval = approvalRules(approval, tool.effect);
   if (permit.args && tool.effect !== "read" && tool.shape) {
     const free = clauses.flatMap(({ spec }) => spec.free ?? []);
     permit.only = allowedKeys(tool.shape, [...Object.keys(permit.args), ...alsoNamed], free);
@@ -124,11 +129,38 @@ function allowedKeys(root: Shape, constrained: string[], free: string[]): Record
   return Object.fromEntries(only);
 }
 
-function approvalRules(spec: ApprovalSpec): ApprovalRule[] {
+function statedApproval(clauses: Clause[]): ApprovalSpec | undefined {
+  return clauses.find(({ spec }) => spec.approval !== undefined)?.spec.approval;
+}
+
+/** An irreversible tool needs the user's signature unless its rule says otherwise. */
+export function approvalOf({ tool, clauses }: Rule): ApprovalRule[] {
+  return approvalRules(
+    statedApproval(clauses) ?? (tool.effect === "irreversible" ? {} : "none"),
+    tool.effect,
+  );
+}
+
+function approvalRules(spec: ApprovalSpec, effect: Effect): ApprovalRule[] {
   if (spec === "none") return [];
-  if (spec === "confirm") return [{ kind: "confirm", count: 1, ttl_ms: DAY_MS }];
+  const {
+    by,
+    count = 1,
+    not_requester,
+    above,
+    ttl = DAY_MS,
+    standing = effect !== "irreversible" && DEFAULT_STANDING,
+  } = spec === "confirm" ? {} : spec;
   return [
-    { kind: "signed", by: spec.by, count: spec.count ?? 1, above: spec.above, ttl_ms: spec.ttl ?? DAY_MS },
+    {
+      kind: spec === "confirm" ? "confirm" : "signed",
+      by,
+      count,
+      not_requester: not_requester || undefined,
+      above,
+      ttl_ms: ttl,
+      standing: standing ? { ttl_ms: standing.ttl, calls: standing.calls } : undefined,
+    },
   ];
 }
 

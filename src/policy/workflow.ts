@@ -1,13 +1,15 @@
 /** Agents and their steps, ready to decide with. */
+
 import type { Config } from "../config/load.ts";
 import type { Path } from "../config/problems.ts";
 import type { AgentSpec, InputType, StepSpec } from "../config/schema.ts";
+import type { ApprovalRule } from "../model/approval.ts";
 import { type Json, mapScalars } from "../model/json.ts";
 import { MINUTE_MS } from "../model/time.ts";
 import { isReference } from "./bind-constraint.ts";
 import type { Budget } from "./budget.ts";
 import type { Catalog } from "./catalog.ts";
-import { type Rule, rulesOf } from "./rule.ts";
+import { approvalOf, type Rule, rulesOf } from "./rule.ts";
 
 export interface Step {
   name: string;
@@ -59,7 +61,8 @@ export function compileAgent(
 function compileStep(agent: string, name: string, spec: StepSpec, config: Config, catalog: Catalog): Step {
   const path = ["agents", agent, "steps", name];
   const references = new Set<string>();
-  for (const { args = {} } of Object.values(spec.allow)) {
+  for (const { args = {}, plan } of Object.values(spec.allow)) {
+    if (plan) references.add(plan);
     mapScalars(args as Json, (value) => {
       if (isReference(value)) references.add(value);
       return value;
@@ -74,4 +77,12 @@ function compileStep(agent: string, name: string, spec: StepSpec, config: Config
     rules: rulesOf(spec.allow, catalog),
     references: [...references],
   };
+}
+
+/** What the steps that are bound to a plan for this tool will ask of it, so that it can be approved beforehand. */
+export function approvalWhenBound(agent: Agent, tool: string): ApprovalRule[] {
+  return [...agent.steps.values()].flatMap(({ rules }) => {
+    const rule = rules.get(tool);
+    return rule?.clauses.some(({ spec }) => spec.plan) ? approvalOf(rule) : [];
+  });
 }

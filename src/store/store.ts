@@ -2,14 +2,19 @@
  * What Remit needs from a database. Each method is a whole operation, given as data: one transaction,
  * which a remote store can make in one round trip. A change and its record commit together or not at all.
  */
+
 import type { JWK } from "jose";
 import type { Grant, Revocation, RevocationTarget, Run, SealedScope, Standing } from "../model/grant.ts";
 import type { Charge, Shortfall } from "../model/meters.ts";
+import type { Plan } from "../model/plan.ts";
 import type { Block, ChainHead, JournalFilter, JournalRecord } from "../model/records.ts";
 
 export interface Store {
   readonly grants: GrantStore;
   readonly calls: CallStore;
+  readonly plans: PlanStore;
+  readonly approvers: ApproverStore;
+  readonly outbox: OutboxStore;
   readonly journal: JournalStore;
   readonly keys: KeyStore;
   readonly settings: SettingStore;
@@ -64,11 +69,19 @@ export interface GrantStore {
   recall(key: string): Promise<Once | undefined>;
 }
 
-export interface Admission {
-  grant: string;
-  /** How many of the grant's servers the caller knows to be revoked. The list only grows. */
+/** A grant as the caller last saw it: live, and without this many of its servers. That list only grows. */
+export interface SeenGrant {
+  id: string;
   revokedServers: number;
+}
+
+export interface Admission {
+  /** The step's grant, and any that an approval issued. */
+  grants: SeenGrant[];
   charges: Charge[];
+  /** Spends an approval. */
+  plan?: Plan;
+  once?: Once;
   /** The commit must reach the disk, not only survive the process. */
   durable: boolean;
   record: JournalRecord;
@@ -76,15 +89,80 @@ export interface Admission {
 
 export type AdmissionVerdict =
   | { kind: "admitted"; atMs: number }
-  /** The grant has ended, or has lost a server, since the caller last looked. */
-  | { kind: "outdated"; standing: Standing }
+  /** A grant, the plan or the idempotency key is not as the caller last saw it. */
+  | { kind: "outdated" }
   | { kind: "over_limit"; shortfall: Shortfall };
 
+export interface Settlement {
+  /** For a call that was certainly not sent: gives back its charges, and frees its idempotency key. */
+  release?: { charges: Charge[]; atMs: number };
+  plan?: Plan;
+  once?: Once;
+  record: JournalRecord;
+}
+
 export interface CallStore {
-  /** Checks that the grant is live, reserves every charge and writes the record, or does nothing. */
+  /** Checks that the grants are live, reserves every charge, spends the approval and writes the record, or does nothing. */
   admit(admission: Admission): Promise<AdmissionVerdict>;
-  /** Gives back what was reserved at `atMs`, for a call that was certainly not sent. */
-  release(charges: Charge[], atMs: number, record: JournalRecord): Promise<void>;
+  settle(settlement: Settlement): Promise<void>;
+  /** Whether the charges would fit now. It reserves nothing. */
+  findShortfall(charges: Charge[]): Promise<Shortfall | undefined>;
+  /** What is used now on each meter whose name starts so. */
+  usage(prefix: string): Promise<Map<string, bigint>>;
+}
+
+export interface Notice {
+  id: string;
+  /** A name under `notify`. */
+  target: string;
+  body: string;
+}
+
+export interface PlanChange {
+  /** Revision 1 of a new plan, or the one after the stored revision. */
+  plan: Plan;
+  /** For a new plan: the latest plan for the same call, and how many its run may have open. */
+  opening?: { after: string | undefined; mostOpen: number };
+  issues?: { grant: Grant; scope: SealedScope }[];
+  records: JournalRecord[];
+  notices: Notice[];
+}
+
+export type PlanVerdict =
+  { kind: "saved" | "overtaken" | "too_many" | "run_ended" } | { kind: "revoked"; by: RevocationTarget };
+
+export interface PlanStore {
+  save(change: PlanChange): Promise<PlanVerdict>;
+  find(id: string): Promise<Plan | undefined>;
+  latest(callKey: string): Promise<Plan | undefined>;
+  /** The plans of a run whose standing approval of a tool is still live. */
+  standing(run: string, tool: string): Promise<Plan[]>;
+  /** Oldest first. */
+  list(filter: { run?: string; open: boolean }): Promise<Plan[]>;
+}
+
+export interface ApproverKey {
+  /** The public key's RFC 7638 thumbprint. */
+  id: string;
+  user: string;
+  publicJwk: JWK;
+  /** The private key, as a JWE under its owner's passphrase. Erased when the key is replaced. */
+  sealed?: string;
+}
+
+export interface ApproverStore {
+  current(user: string): Promise<ApproverKey | undefined>;
+  /** Replaced keys too, which still verify what they signed. */
+  all(): Promise<ApproverKey[]>;
+  /** False if the user's current key is not `replaces`. */
+  enrol(key: ApproverKey, replaces: string | undefined, record: JournalRecord): Promise<boolean>;
+}
+
+export interface OutboxStore {
+  /** Notices that are due. Nobody else gets them for `leaseMs`. */
+  claim(targets: string[], leaseMs: number): Promise<(Notice & { attempts: number })[]>;
+  /** Removes the notice or, with `retryInMs`, keeps it for another attempt. */
+  finish(id: string, retryInMs?: number): Promise<void>;
 }
 
 export interface Heads {

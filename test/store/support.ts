@@ -70,5 +70,11 @@ export function charge(meter, amount, most, span = "run") {
 
 export function admit(store, grant, charges = [], more = {}) {
   const record = { kind: "call", run: grant.run, grant: grant.id, decision: newId("dec") };
-  return store.calls.admit({ grant: grant.id, revokedServers: 0, charges, durable: false, record, ...more });
+  return store.calls.admit({
+    grants: [{ id: grant.id, revokedServers: 0 }],
+    charges,
+    durable: false,
+    record,
+    ...more,
+  });
 }

@@ -1,9 +1,13 @@
-import type { Charge } from "../../model/meters.ts";
-import type { JournalRecord } from "../../model/records.ts";
-import type { Admission, AdmissionVerdict, CallStore } from "../store.ts";
+import type { Charge, Shortfall } from "../../model/meters.ts";
+import type { Admission, AdmissionVerdict, CallStore, SeenGrant, Settlement } from "../store.ts";
 import type { Commits, Transaction } from "./commits.ts";
 import type { Database } from "./database.ts";
+import { readUsage } from "./ledger.ts";
+import { isNextRevision, writePlan } from "./plans.ts";
+import { claimReply, freeKey, recallReply, writeReply } from "./replies.ts";
 import { readStanding } from "./standing.ts";
+
+const OUTDATED = { kind: "outdated" } as const;
 
 export class SqliteCalls implements CallStore {
   constructor(
@@ -15,26 +19,46 @@ export class SqliteCalls implements CallStore {
     return this.commits.run((transaction) => this.#admit(transaction, admission), admission.durable);
   }
 
-  #admit(transaction: Transaction, { grant, revokedServers, charges, record }: Admission): AdmissionVerdict {
-    let standing = transaction.standings.get(grant);
-    if (!standing) {
-      standing = readStanding(this.database, grant);
-      transaction.standings.set(grant, standing);
-    }
-    if (standing.ended || standing.revokedServers.length !== revokedServers)
-      return { kind: "outdated", standing };
-    const shortfall = transaction.ledger.findShortfall(charges);
+  #admit(transaction: Transaction, { grants, charges, plan, once, record }: Admission): AdmissionVerdict {
+    const { database } = this;
+    const { nowMs, ledger } = transaction;
+    for (const grant of grants) if (!this.#isAsSeen(transaction, grant)) return OUTDATED;
+    if ((plan && !isNextRevision(database, plan)) || (once && recallReply(database, once.key, nowMs)))
+      return OUTDATED;
+    const shortfall = ledger.findShortfall(charges);
     if (shortfall) return { kind: "over_limit", shortfall };
 
-    transaction.ledger.reserve(charges);
+    ledger.reserve(charges);
+    if (plan) writePlan(database, plan);
+    claimReply(database, once, nowMs);
     transaction.records.push(record);
-    return { kind: "admitted", atMs: transaction.nowMs };
+    return { kind: "admitted", atMs: nowMs };
   }
 
-  release(charges: Charge[], atMs: number, record: JournalRecord): Promise<void> {
+  #isAsSeen({ standings }: Transaction, { id, revokedServers }: SeenGrant): boolean {
+    let standing = standings.get(id);
+    if (!standing) {
+      standing = readStanding(this.database, id);
+      standings.set(id, standing);
+    }
+    return !standing.ended && standing.revokedServers.length === revokedServers;
+  }
+
+  settle({ release, plan, once, record }: Settlement): Promise<void> {
+    // No sync: if this is lost, the call stays charged and its outcome unknown, which is the safe side.
     return this.commits.run((transaction) => {
-      transaction.ledger.release(charges, atMs);
+      if (release) transaction.ledger.release(release.charges, release.atMs);
+      if (plan) writePlan(this.database, plan);
+      if (once) (release ? freeKey : writeReply)(this.database, once);
       transaction.records.push(record);
     }, false);
+  }
+
+  findShortfall(charges: Charge[]): Promise<Shortfall | undefined> {
+    return this.commits.run(({ ledger }) => ledger.findShortfall(charges), false);
+  }
+
+  usage(prefix: string): Promise<Map<string, bigint>> {
+    return this.commits.run(({ nowMs }) => readUsage(this.database, prefix, nowMs), false);
   }
 }

@@ -4,9 +4,11 @@ import type { JournalRecord } from "../../model/records.ts";
 import type { GrantStore, Issue, IssueVerdict, Once } from "../store.ts";
 import type { Commits, Transaction } from "./commits.ts";
 import type { Database } from "./database.ts";
+import { insertGrant } from "./insert-grant.ts";
+import { cancelPlansOf } from "./plans.ts";
 import { claimReply, recallReply } from "./replies.ts";
-import { barOn, listRevocations, restore, revoke, revokedServers } from "./revocations.ts";
-import { below, endGrants, lineageOf, readStanding } from "./standing.ts";
+import { barOn, listRevocations, restore, revoke } from "./revocations.ts";
+import { below, endGrants, readStanding } from "./standing.ts";
 
 export class SqliteGrants implements GrantStore {
   constructor(
@@ -33,31 +35,24 @@ export class SqliteGrants implements GrantStore {
     }
     if (!claimReply(database, once, transaction.nowMs)) return { kind: "overtaken" };
 
-    if (replaces) endGrants(database, transaction, below(`${run.id}/`), "its run has a newer grant");
+    if (replaces) {
+      const { where, parameters } = below(`${run.id}/`);
+      // An approval waits for its call, through any number of renewals.
+      endGrants(
+        database,
+        transaction,
+        { where: `${where} AND plan IS NULL`, parameters },
+        "its run has a newer grant",
+      );
+    }
     database.run(
       "INSERT INTO runs VALUES (?, ?, NULL, ?) ON CONFLICT DO UPDATE SET grant_id = excluded.grant_id, body = excluded.body",
       run.id,
       grant.id,
       stringifyJson(run),
     );
-    if (!database.get("SELECT 1 FROM scopes WHERE hash = ?", scope.hash)) {
-      database.run("INSERT INTO scopes VALUES (?, ?)", scope.hash, scope.text);
-    }
-    const servers = revokedServers(database);
-    database.run(
-      "INSERT INTO grants VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-      grant.id,
-      servers.length > 0 ? JSON.stringify(servers) : null,
-      grant.expiresAt,
-      lineageOf(grant),
-      grant.run,
-      grant.agent,
-      grant.user,
-      grant.budget ?? null,
-      stringifyJson(grant),
-    );
     transaction.records.push(record);
-    return { kind: "issued", standing: { revokedServers: servers } };
+    return { kind: "issued", standing: insertGrant(database, grant, scope) };
   }
 
   async run(id: string): Promise<Run | undefined> {
@@ -96,6 +91,7 @@ export class SqliteGrants implements GrantStore {
       );
       if (changes === 0) return;
       endGrants(this.database, transaction, below(`${id}/`), "its run ended");
+      cancelPlansOf(this.database, id);
       transaction.records.push(record);
     });
   }

@@ -127,3 +127,17 @@ export class Ledger {
     this.database.run(sql, meter, leavesAt, String(amount));
   }
 }
+
+export function readUsage(database: Database, prefix: string, nowMs: number): Map<string, bigint> {
+  const range = [prefix, `${prefix}\u{10ffff}`];
+  const meters = database.all<{ meter: string; used: string }>(
+    "SELECT * FROM meters WHERE meter >= ? AND meter < ?",
+    ...range,
+  );
+  const usage = new Map(meters.map(({ meter, used }) => [meter, BigInt(used)]));
+  const sql = "SELECT meter, amount FROM meter_slices WHERE meter >= ? AND meter < ? AND leaves_at <= ?";
+  for (const { meter, amount } of database.all<{ meter: string; amount: string }>(sql, ...range, nowMs)) {
+    usage.set(meter, (usage.get(meter) ?? 0n) - BigInt(amount));
+  }
+  return usage;
+}

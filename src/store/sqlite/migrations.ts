@@ -15,7 +15,7 @@ const MIGRATIONS = [
   CREATE TABLE scopes (hash TEXT PRIMARY KEY, permits TEXT NOT NULL) STRICT;
   CREATE TABLE grants (
     id TEXT PRIMARY KEY, ended TEXT, revoked_servers TEXT, expires_at INTEGER NOT NULL, lineage TEXT NOT NULL,
-    run TEXT NOT NULL, agent TEXT NOT NULL, user TEXT NOT NULL, budget TEXT, body TEXT NOT NULL
+    run TEXT NOT NULL, agent TEXT NOT NULL, user TEXT NOT NULL, budget TEXT, plan TEXT, body TEXT NOT NULL
   ) STRICT;
   CREATE INDEX open_grants ON grants (lineage) WHERE ended IS NULL;
   CREATE TABLE revocations (
@@ -26,6 +26,20 @@ const MIGRATIONS = [
     key TEXT PRIMARY KEY, fingerprint TEXT NOT NULL, expires_at INTEGER NOT NULL, reply TEXT NOT NULL
   ) STRICT;
   CREATE INDEX replies_by_expiry ON replies (expires_at);
+
+  CREATE TABLE plans (
+    id TEXT PRIMARY KEY, run TEXT NOT NULL, tool TEXT NOT NULL, call_key TEXT NOT NULL, revision INTEGER NOT NULL,
+    state TEXT NOT NULL, expires_at INTEGER NOT NULL, standing_grant TEXT, body TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX plans_by_call ON plans (call_key);
+  CREATE INDEX plans_by_run ON plans (run, state, expires_at);
+  CREATE INDEX standing_plans ON plans (run, tool) WHERE standing_grant IS NOT NULL;
+  CREATE TABLE approver_keys (id TEXT PRIMARY KEY, user TEXT NOT NULL, public_jwk TEXT NOT NULL, sealed TEXT) STRICT;
+  CREATE UNIQUE INDEX current_approver_keys ON approver_keys (user) WHERE sealed IS NOT NULL;
+  CREATE TABLE outbox (
+    id TEXT PRIMARY KEY, target TEXT NOT NULL, attempts INTEGER NOT NULL, due_at INTEGER NOT NULL, body TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX outbox_by_due ON outbox (due_at);
 
   -- Amounts are decimal text: scaled money does not fit in 64 bits.
   CREATE TABLE meters (meter TEXT PRIMARY KEY, used TEXT NOT NULL) STRICT, WITHOUT ROWID;

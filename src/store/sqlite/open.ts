@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import type { Store } from "../store.ts";
+import { SqliteApprovers } from "./approvers.ts";
 import { SqliteCalls } from "./calls.ts";
 import { Commits } from "./commits.ts";
 import { Database } from "./database.ts";
@@ -7,6 +8,8 @@ import { DiskSync } from "./disk-sync.ts";
 import { SqliteGrants } from "./grants.ts";
 import { SqliteJournal } from "./journal.ts";
 import { SqliteKeys } from "./keys.ts";
+import { SqliteOutbox } from "./outbox.ts";
+import { SqlitePlans } from "./plans.ts";
 import { SqliteSettings } from "./settings.ts";
 
 /** Opens the embedded store. Any number of processes on one machine may share it. */
@@ -17,6 +20,9 @@ export async function openSqliteStore(stateFolder: string, now: () => number = D
   return {
     grants: new SqliteGrants(database, commits, now),
     calls: new SqliteCalls(database, commits),
+    plans: new SqlitePlans(database, commits, now),
+    approvers: new SqliteApprovers(database, commits),
+    outbox: new SqliteOutbox(database, commits, now),
     journal: new SqliteJournal(database, commits),
     keys: new SqliteKeys(database, commits),
     settings: new SqliteSettings(database, commits),

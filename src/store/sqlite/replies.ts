@@ -29,3 +29,11 @@ export function claimReply(database: Database, once: Once | undefined, nowMs: nu
   );
   return true;
 }
+
+export function writeReply(database: Database, { key, reply }: Once): void {
+  database.run("UPDATE replies SET reply = ? WHERE key = ?", reply, key);
+}
+
+export function freeKey(database: Database, { key }: Once): void {
+  database.run("DELETE FROM replies WHERE key = ?", key);
+}

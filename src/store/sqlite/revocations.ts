@@ -1,13 +1,13 @@
 import type { Grant, Revocation, RevocationTarget } from "../../model/grant.ts";
 import type { Transaction } from "./commits.ts";
 import type { Database } from "./database.ts";
-import { below, countLive, endGrants, lineageOf, type Selection } from "./standing.ts";
+import { below, countLive, endGrants, type Selection } from "./standing.ts";
 
 /** The revocation, if any, that forbids issuing `grant`. */
 export function barOn(database: Database, grant: Grant): RevocationTarget | undefined {
   return database.get(
     "SELECT kind, id FROM revocations WHERE bars IN (?, ?, ?, ?, ?)",
-    lineageOf(grant),
+    `${grant.run}/${grant.step}/`,
     `${grant.run}/`,
     `agent:${grant.agent}`,
     `user:${grant.user}`,

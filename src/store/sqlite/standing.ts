@@ -17,7 +17,7 @@ export function readStanding(database: Database, grant: string): Standing {
 
 /** A path on which a grant's renewals share its place, and everything that derives from it lies below. */
 export function lineageOf(grant: Grant): string {
-  return `${grant.run}/${grant.step}/`;
+  return `${grant.run}/${grant.step}/${grant.approval ? `${grant.id}/` : ""}`;
 }
 
 /** Some of the grants that have not ended. */

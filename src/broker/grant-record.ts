@@ -1,0 +1,34 @@
+import type { Grant, SealedScope } from "../model/grant.ts";
+import { newId } from "../model/ids.ts";
+import { type GrantRecord, toolsetId } from "../model/records.ts";
+import { rfc3339 } from "../model/time.ts";
+
+export function grantRecord(
+  grant: Grant,
+  scope: SealedScope,
+  cause: GrantRecord["cause"],
+  rule?: string,
+): GrantRecord {
+  const { run, agent, user, tenant, step, budget, policy } = grant;
+  const tools = [...scope.permits.keys()];
+  return {
+    kind: "grant",
+    decision: newId("dec"),
+    cause,
+    plan: grant.approval?.plan,
+    run,
+    grant: grant.id,
+    agent,
+    user,
+    tenant,
+    step,
+    token: grant.tokenId,
+    budget,
+    policy,
+    rule,
+    scope: scope.hash,
+    tools,
+    visible: toolsetId(tools),
+    expires_at: rfc3339(grant.expiresAt),
+  };
+}

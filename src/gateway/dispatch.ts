@@ -1,0 +1,127 @@
+/** The end of the pipeline: admit (one commit) → forward → filter → settle. */
+import { serverOf } from "../model/grant.ts";
+import type { JsonObject } from "../model/json.ts";
+import type { Outcome } from "../model/outcome.ts";
+import { type Plan, revise } from "../model/plan.ts";
+import type { CallRecord } from "../model/records.ts";
+import type { Refusal } from "../model/refusal.ts";
+import type { Admission, Store } from "../store/store.ts";
+import { type Channel, type Exchange, type Reply, UpstreamFailure } from "../upstreams/upstream.ts";
+import type { Upstreams } from "../upstreams/upstreams.ts";
+import { outcomeRecord } from "./call-log.ts";
+import type { Capability } from "./capability.ts";
+import { budgetExceeded, STANDING_USES } from "./charges.ts";
+import { checkPin } from "./drift.ts";
+import { filterReply, filtersResults } from "./filter.ts";
+import { forward, outcomeOf, outcomeOfFailure, refusalForFailure } from "./forward.ts";
+import { remember } from "./idempotency.ts";
+import { Outdated, type Ticket } from "./ticket.ts";
+
+export class Dispatcher {
+  constructor(
+    private readonly store: Store,
+    private readonly upstreams: Upstreams,
+  ) {}
+
+  /** Throws a refusal that comes before admission. One that comes after is returned, and is already recorded. */
+  async send(
+    capability: Capability,
+    ticket: Ticket,
+    record: CallRecord,
+    meta: JsonObject | undefined,
+    exchange: Exchange,
+  ): Promise<Reply | Refusal> {
+    const { tool, permit, args, charges, once } = ticket;
+    const channel =
+      this.upstreams.get(tool.server).held(capability.grant) ?? (await this.#connect(capability, ticket));
+    try {
+      checkPin(tool, channel.definitions);
+      const plan =
+        ticket.plan &&
+        revise(ticket.plan, { state: "executed", execution: { decision: record.decision, at: Date.now() } });
+      if (plan || ticket.approval)
+        Object.assign(record, { plan: plan?.content.plan, approval: ticket.approval?.id });
+      const durable = ticket.changes || tool.spend.length > 0 || ticket.approval !== undefined;
+      const atMs = await this.admit(capability, record, { charges, plan, once, durable }, ticket.approval);
+
+      let ending: Reply | Refusal;
+      let outcome: Outcome;
+      try {
+        const reply = await forward(channel, tool, permit, args, meta, exchange);
+        outcome = outcomeOf(reply);
+        ending = filtersResults(permit)
+          ? filterReply(reply, permit, capability.policy.limits.json_depth)
+          : reply;
+      } catch (error) {
+        if (!(error instanceof UpstreamFailure)) throw error;
+        outcome = outcomeOfFailure(error, exchange);
+        ending = refusalForFailure(tool, error, ticket.changes);
+        ending.decision = record.decision;
+      }
+
+      if (outcome === "not_sent" || plan || once)
+        await this.#settle(ticket, plan, record, outcome, ending, atMs);
+      else this.store.journal.appendSoon(outcomeRecord(record, outcome, ending));
+      return ending;
+    } finally {
+      channel.release();
+    }
+  }
+
+  /** Returns the store's time of admission. */
+  async admit(
+    { grant, standing }: Capability,
+    record: CallRecord,
+    { charges, plan, once, durable }: Pick<Admission, "charges" | "plan" | "once" | "durable">,
+    approval?: Ticket["approval"],
+  ): Promise<number> {
+    // Another call may have learned, while this one waited, that its server is gone.
+    if (standing.revokedServers.length > 0 && standing.revokedServers.includes(serverOf(record.tool ?? "")))
+      throw new Outdated();
+    const seen = { id: grant.id, revokedServers: standing.revokedServers.length };
+    record.allowed = true;
+    const verdict = await this.store.calls.admit({
+      grants: approval ? [seen, approval] : [seen],
+      charges,
+      plan,
+      once,
+      durable,
+      record,
+    });
+    if (verdict.kind === "admitted") return verdict.atMs;
+    // A standing approval that another call has just used up sends this one to a person.
+    if (verdict.kind === "outdated" || verdict.shortfall.charge.limit.quantity === STANDING_USES)
+      throw new Outdated();
+    throw budgetExceeded(verdict.shortfall);
+  }
+
+  async #connect(capability: Capability, { tool }: Ticket): Promise<Channel> {
+    try {
+      return await this.upstreams.get(tool.server).open(capability.grant);
+    } catch (error) {
+      throw error instanceof UpstreamFailure ? refusalForFailure(tool, error, false) : error;
+    }
+  }
+
+  async #settle(
+    ticket: Ticket,
+    executed: Plan | undefined,
+    record: CallRecord,
+    outcome: Outcome,
+    ending: Reply | Refusal,
+    atMs: number,
+  ): Promise<void> {
+    const unsent = outcome === "not_sent";
+    const execution = executed?.execution && { ...executed.execution, outcome };
+    const settlement = this.store.calls.settle({
+      release: unsent ? { charges: ticket.charges, atMs } : undefined,
+      plan:
+        executed &&
+        revise(executed, unsent ? { state: ticket.plan?.state, execution: undefined } : { execution }),
+      once: ticket.once && remember(ticket.once, record.decision, ending),
+      record: outcomeRecord(record, outcome, ending),
+    });
+    // The call has run, and its caller must hear so even if the store has just failed.
+    await settlement.catch(() => this.store.journal.appendSoon(outcomeRecord(record, outcome, ending)));
+  }
+}

@@ -1,0 +1,62 @@
+/** A call that repeats an idempotency key gets the first call's result, and is not sent. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Claim, claimFor } from "../broker/once.ts";
+import type { Grant } from "../model/grant.ts";
+import { type Json, parseJson, stringifyJson } from "../model/json.ts";
+import { Refusal, type RefusalCode } from "../model/refusal.ts";
+import type { GrantStore, Once } from "../store/store.ts";
+import type { Reply } from "../upstreams/upstream.ts";
+import type { Checked } from "./ticket.ts";
+
+export const IDEMPOTENCY_KEY = "remit/idempotency-key";
+
+/** How long after the first call's admission a repeat waits for its result. Clients give up after a minute. */
+const PATIENCE_MS = 20_000;
+
+export interface FirstCall {
+  decision: string;
+  at: number;
+  /** Neither is there while the call is in progress, or if its process died. */
+  reply?: Reply;
+  failure?: { code: RefusalCode; message: string };
+}
+
+/** Keys count within their run. */
+export function claimOf({ run }: Grant, key: Json, { tool, args }: Checked): Claim {
+  if (typeof key !== "string" || key === "")
+    throw new Refusal("invalid_arguments", `_meta["${IDEMPOTENCY_KEY}"] must be text.`);
+  return claimFor(run, key, [tool.id, args]) as Claim;
+}
+
+export function remember(claim: Claim, decision: string, ending?: Reply | Refusal): Once {
+  const first: FirstCall = { decision, at: Date.now() };
+  if (ending instanceof Refusal) first.failure = { code: ending.code, message: ending.message };
+  else first.reply = ending;
+  return { key: claim.key, fingerprint: claim.fingerprint, reply: stringifyJson(first) };
+}
+
+/** Undefined if the key is new. */
+export async function recallFirst(
+  store: GrantStore,
+  claim: Claim,
+): Promise<{ decision: string; reply: Reply } | undefined> {
+  for (let pauseMs = 2; ; pauseMs = Math.min(pauseMs * 2, 200)) {
+    const stored = await store.recall(claim.key);
+    if (!stored) return undefined;
+    if (stored.fingerprint !== claim.fingerprint) {
+      throw new Refusal("invalid_arguments", "this idempotency key was already used for a different call.", {
+        reason: "idempotency_key_reused",
+      });
+    }
+    const { decision, at, reply, failure } = parseJson(stored.reply) as unknown as FirstCall;
+    if (reply) return { decision, reply };
+    if (failure) throw new Refusal(failure.code, failure.message, { reason: "replayed" });
+    if (Date.now() - at > PATIENCE_MS) {
+      throw new Refusal(
+        "outcome_unknown",
+        "the first call with this idempotency key has no result yet. It was not sent again.",
+      );
+    }
+    await sleep(pauseMs);
+  }
+}

@@ -1,0 +1,27 @@
+import type { Grant, SealedScope, Standing } from "../../model/grant.ts";
+import { stringifyJson } from "../../model/json.ts";
+import type { Database } from "./database.ts";
+import { revokedServers } from "./revocations.ts";
+import { lineageOf } from "./standing.ts";
+
+/** A new grant starts without the servers that are revoked now. */
+export function insertGrant(database: Database, grant: Grant, scope: SealedScope): Standing {
+  if (!database.get("SELECT 1 FROM scopes WHERE hash = ?", scope.hash)) {
+    database.run("INSERT INTO scopes VALUES (?, ?)", scope.hash, scope.text);
+  }
+  const servers = revokedServers(database);
+  database.run(
+    "INSERT INTO grants VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    grant.id,
+    servers.length > 0 ? JSON.stringify(servers) : null,
+    grant.expiresAt,
+    lineageOf(grant),
+    grant.run,
+    grant.agent,
+    grant.user,
+    grant.budget ?? null,
+    grant.approval?.plan ?? null,
+    stringifyJson(grant),
+  );
+  return { revokedServers: servers };
+}
