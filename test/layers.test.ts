@@ -10,7 +10,7 @@ const LAYERS = [
   ["review"],
   ["deployment"],
   ["gateway"],
-  ["broker", "upstreams"],
+  ["broker", "upstreams", "notices"],
   ["policy", "journal"],
   ["config", "store"],
   ["model"],

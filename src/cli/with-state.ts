@@ -1,15 +1,20 @@
 import { PlanBook } from "../broker/approvals/plan-book.ts";
 import { loadConfig, readDeploymentName } from "../config/load.ts";
-import { openStateFolder } from "../config/state.ts";
+import { stateFolderOf } from "../config/state.ts";
 import { State } from "../deployment/state.ts";
 import type { CommonOptions } from "./output.ts";
 
+type StateOptions = CommonOptions & { mustExist?: boolean };
+
 /** Runs `work` on the deployment's state. It needs no secret, and starts no server. */
 export async function withState<Result>(
-  options: CommonOptions,
+  options: StateOptions,
   work: (state: State) => Promise<Result>,
 ): Promise<Result> {
-  const state = await State.open(openStateFolder(() => readDeploymentName(options.config)));
+  const state = await State.open(
+    stateFolderOf(() => readDeploymentName(options.config)),
+    options,
+  );
   try {
     return await work(state);
   } finally {
@@ -19,7 +24,7 @@ export async function withState<Result>(
 
 /** Like `withState`, and signs what `work` added to the journal. */
 export function changeState<Result>(
-  options: CommonOptions,
+  options: StateOptions,
   work: (state: State) => Promise<Result>,
 ): Promise<Result> {
   return withState(options, async (state) => {
@@ -36,7 +41,7 @@ export function operatorName(): string {
 
 /** For commands that read or decide on plans. */
 export function withPlans<Result>(
-  options: CommonOptions,
+  options: StateOptions,
   work: (book: PlanBook) => Promise<Result>,
 ): Promise<Result> {
   const { spec } = loadConfig(options.config);

@@ -76,3 +76,14 @@ function urlTarget(spec: ServerSpec, fill: Filler): UrlTarget {
   }
   return { kind: "url", url, headers };
 }
+
+/** The scripts and programs that the commands name. Whoever could edit one would get its server's secrets. */
+export function programFiles(launches: Iterable<Launch>): string[] {
+  return [...launches].flatMap(({ target }) => {
+    if (target.kind !== "command") return [];
+    const scripts = target.args.filter((argument) => /\.(?:[cm]?[jt]s|py|rb|sh|jar|php)$/i.test(argument));
+    return [...(/[\\/]/.test(target.command) ? [target.command] : []), ...scripts].map((file) =>
+      resolve(target.cwd, file),
+    );
+  });
+}

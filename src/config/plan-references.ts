@@ -2,7 +2,7 @@
 import { listOf, own, type Scalar } from "../model/json.ts";
 import { type Path, type Report, suggest } from "./problems.ts";
 import type { ApprovalSpec } from "./rule-schema.ts";
-import type { ConfigSpec, ServerSpec, ToolSpec } from "./schema.ts";
+import type { ServerSpec, ToolSpec } from "./schema.ts";
 
 /** The NAME of `$args.NAME`. */
 export function callArgumentIn(value: Scalar): string | undefined {
@@ -70,24 +70,10 @@ export function checkPreview(
 }
 
 export function checkApprovers(
-  spec: ConfigSpec,
   { by, count = 1, not_requester }: Exclude<ApprovalSpec, string>,
   path: Path,
   report: Report,
 ): void {
-  if (!by) {
-    if (count > 1 || not_requester)
-      report(path, "Without `by`, only the run's user can approve.", "Name the approvers' roles in `by`.");
-    return;
-  }
-  const holders = Object.values(spec.users).filter(({ roles }) =>
-    roles.some((role) => by.includes(role)),
-  ).length;
-  if (holders < count && by.every((role) => Object.hasOwn(spec.roles, role))) {
-    report(
-      path,
-      `This needs ${count} of ${by.join(" or ")}, and \`users\` lists ${holders}.`,
-      "Give more users the role, or lower `count`.",
-    );
-  }
+  if (!by && (count > 1 || not_requester))
+    report(path, "Without `by`, only the run's user can approve.", "Name the approvers' roles in `by`.");
 }

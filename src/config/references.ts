@@ -39,7 +39,7 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
         checkToolPattern(pattern, declared, rulePath, report);
         if (typeof approval !== "object") continue;
         needRoles(approval.by, [...rulePath, "approval", "by"]);
-        checkApprovers(spec, approval, [...rulePath, "approval"], report);
+        checkApprovers(approval, [...rulePath, "approval"], report);
       }
     }
   }

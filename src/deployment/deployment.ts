@@ -5,6 +5,7 @@ import { PlanBook } from "../broker/approvals/plan-book.ts";
 import { Broker } from "../broker/broker.ts";
 import { Scopes } from "../broker/scopes.ts";
 import { Tokens } from "../broker/tokens.ts";
+import { programFiles } from "../config/launch.ts";
 import type { Pins } from "../config/lock.ts";
 import { Authenticator } from "../gateway/authenticate.ts";
 import { isAsPinned } from "../gateway/drift.ts";
@@ -52,7 +53,7 @@ export class Deployment {
       upstreams,
       new Planner(this.plans, this.scopes),
       evidence,
-      new OwnFiles(config, state.folder),
+      new OwnFiles(config, state.folder, programFiles(site.launches.values())),
     );
     this.gateway = new Gateway({
       store,

@@ -1,7 +1,7 @@
 import { type Launch, resolveLaunches } from "../config/launch.ts";
 import { type Config, loadConfig } from "../config/load.ts";
 import { type NoticeTarget, resolveNoticeTargets } from "../config/notice-targets.ts";
-import { openStateFolder } from "../config/state.ts";
+import { stateFolderOf } from "../config/state.ts";
 import type { Variables } from "../config/variables.ts";
 import { Redactor } from "../model/secrets.ts";
 import { makeVisible } from "../model/text.ts";
@@ -38,7 +38,7 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const noticeTargets = resolveNoticeTargets(config, options.variables ?? process.env, redactor);
   const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
-  const state = await State.open(openStateFolder(() => config.spec.name, options.state));
+  const state = await State.open(stateFolderOf(() => config.spec.name, options.state));
   const upstreams = new Upstreams(launches.values(), { limits: config.spec.limits, redactor, log });
   const close = (): Promise<void> => upstreams.close().then(() => state.close());
   return { config, launches, noticeTargets, redactor, state, upstreams, log, close };

@@ -1,7 +1,8 @@
+import { existsSync, mkdirSync } from "node:fs";
 import { Keyring } from "../broker/keys.ts";
 import { ConfigError } from "../config/problems.ts";
 import { writeCheckpoint } from "../journal/checkpoints.ts";
-import { openSqliteStore } from "../store/sqlite/open.ts";
+import { openSqliteStore, storePath } from "../store/sqlite/open.ts";
 import type { Store } from "../store/store.ts";
 
 /** A deployment's store and keys: all that commands such as `revoke` and `audit` need. */
@@ -15,11 +16,19 @@ export class State {
     this.keyring = new Keyring(store.keys);
   }
 
-  static async open(folder: string): Promise<State> {
+  /** `mustExist` is for work that would look like a success in a new, empty state. */
+  static async open(folder: string, { mustExist = false } = {}): Promise<State> {
     if (process.env.REMIT_DATABASE_URL) {
       const cause = "REMIT_DATABASE_URL is set, and this Remit has only the embedded store.";
       throw new ConfigError({ cause, fix: "Unset it. Processes on one machine can share a state folder." });
     }
+    if (mustExist && !existsSync(storePath(folder))) {
+      throw new ConfigError({
+        cause: `There is no state in ${folder}.`,
+        fix: "Use the same account, --config and REMIT_STATE as the running Remit.",
+      });
+    }
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
     return new State(folder, await openSqliteStore(folder));
   }
 

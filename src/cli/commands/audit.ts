@@ -32,7 +32,7 @@ export function audit(options: AuditOptions): Promise<void> {
 }
 
 export async function verify(options: CommonOptions): Promise<void> {
-  const verification = await withState(options, ({ store }) => verifyJournal(store));
+  const verification = await withState({ ...options, mustExist: true }, ({ store }) => verifyJournal(store));
   const { ok, records, chains, checkpoints, unsigned, problems } = verification;
   const counts = `${plural(records, "record")} in ${plural(chains, "chain")}, under ${plural(checkpoints, "signed checkpoint")}`;
   const intact = [

@@ -10,7 +10,7 @@ import { changeState, operatorName, withState } from "../with-state.ts";
 type Kind = RevocationTarget["kind"];
 
 export async function revokeTarget(options: CommonOptions, kind: Kind, id: string): Promise<void> {
-  const revoked = await changeState(options, ({ store }) =>
+  const revoked = await changeState({ ...options, mustExist: true }, ({ store }) =>
     revoke(store, { kind, id }, operatorName(), specIfSound(options.config)),
   );
   await print(

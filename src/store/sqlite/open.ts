@@ -12,9 +12,13 @@ import { SqliteOutbox } from "./outbox.ts";
 import { SqlitePlans } from "./plans.ts";
 import { SqliteSettings } from "./settings.ts";
 
+export function storePath(stateFolder: string): string {
+  return join(stateFolder, "remit.db");
+}
+
 /** Opens the embedded store. Any number of processes on one machine may share it. */
 export async function openSqliteStore(stateFolder: string, now: () => number = Date.now): Promise<Store> {
-  const path = join(stateFolder, "remit.db");
+  const path = storePath(stateFolder);
   const database = await Database.open(path);
   const commits = new Commits(database, new DiskSync(path), now);
   return {
