@@ -33,6 +33,8 @@ export class Commits {
   #waiting: Waiting[] = [];
   #lazyRecords: JournalRecord[] = [];
   #lazyTimer: NodeJS.Timeout | undefined;
+  #immediate: NodeJS.Immediate | undefined;
+  #syncs = 0;
 
   constructor(
     private readonly database: Database,
@@ -42,8 +44,16 @@ export class Commits {
 
   run<Result>(operation: (transaction: Transaction) => Result, durable = true): Promise<Result> {
     return new Promise((resolve, reject) => {
-      if (this.#waiting.push({ operation, durable, result: undefined, resolve, reject }) === 1)
-        setImmediate(this.flush);
+      this.#waiting.push({ operation, durable, result: undefined, resolve, reject });
+      // What must reach the disk gathers while the disk is busy, and then shares one commit and one sync.
+      if (!durable || this.#syncs === 0) this.#schedule();
+    });
+  }
+
+  #schedule(): void {
+    this.#immediate ??= setImmediate(() => {
+      this.#immediate = undefined;
+      this.flush();
     });
   }
 
@@ -55,7 +65,7 @@ export class Commits {
     }, LAZY_COMMIT_MS);
   }
 
-  readonly flush = (): void => {
+  flush(): void {
     const group = this.#waiting;
     if (group.length === 0 && this.#lazyRecords.length === 0) return;
     this.#waiting = [];
@@ -73,7 +83,7 @@ export class Commits {
       else waiting.resolve(waiting.result);
     }
     if (durable.length > 0) void this.#finishOnDisk(durable);
-  };
+  }
 
   #commit(group: Waiting[]): void {
     const { database } = this;
@@ -102,12 +112,15 @@ export class Commits {
   }
 
   async #finishOnDisk(group: Waiting[]): Promise<void> {
+    this.#syncs++;
     try {
       await this.disk.reached();
       for (const waiting of group) waiting.resolve(waiting.result);
     } catch (error) {
       for (const waiting of group) waiting.reject(error);
     }
+    this.#syncs--;
+    this.#schedule();
   }
 
   async close(): Promise<void> {
