@@ -35,6 +35,8 @@ test("the demo tells its story within 80 columns, and leaves nothing behind", ()
 
   expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
   expect(stdout).toContain('refused  in this step, order_id must be "A-17".');
+  expect(stdout).toContain("binds order A-17 at version 2, and costs 120 USD");
+  expect(stdout).toContain("the limit is 300 USD per run");
   expect(stdout).toContain("HTTP 401");
   expect(stdout).toMatch(/shop\.refund +remit\.yaml:\d+ +tool_not_granted/);
   expect(stdout).not.toContain("4242");
@@ -51,16 +53,20 @@ test("--json prints the beats as one value", () => {
   expect(beats[0].lines).toContainEqual({ label: "agent", text: "sees shop__get_order" });
 });
 
-test("the demo fails at the beat whose rule is taken away", () => {
-  const root = join(scratch, "package");
+test.each([
+  ["args: { order_id: $input.order }", "", "Another customer's order is out of reach"],
+  ["{ by: [finance], above: 100 }", "none", "A refund above 100 USD waits for finance"],
+  ["run: 300, ", "", "The agent keeps to refunds that need no approval, and the budget runs out"],
+])("without %s, the demo fails at that rule's beat", (rule, replacement, title) => {
+  const root = mkdtempSync(join(scratch, "package-"));
   for (const name of ["dist", "examples", "package.json"])
     cpSync(name, join(root, name), { recursive: true });
   symlinkSync(resolve("node_modules"), join(root, "node_modules"), "junction");
   const config = join(root, "examples/shop/remit.yaml");
-  writeFileSync(config, readFileSync(config, "utf8").replace("args: { order_id: $input.order }", ""));
+  writeFileSync(config, readFileSync(config, "utf8").replace(rule, replacement));
 
   const { status, stdout } = demo(root, ["--json"]);
   const { ok, beats } = JSON.parse(stdout);
   expect({ status, ok }).toEqual({ status: 1, ok: false });
-  expect(beats.at(-1)).toMatchObject({ title: "Another customer's order is out of reach", ok: false });
+  expect(beats.at(-1)).toMatchObject({ title, ok: false });
 });

@@ -21,7 +21,7 @@ const examples = pages
 
 test("the main pages have a complete example", () => {
   expect(examples.map(({ page }) => page)).toEqual(
-    expect.arrayContaining(["README.md", "docs/configuration.md", "docs/budgets.md"]),
+    expect.arrayContaining(["README.md", "docs/configuration.md", "docs/budgets.md", "docs/approvals.md"]),
   );
 });
 

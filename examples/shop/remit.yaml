@@ -10,17 +10,26 @@ servers:
     tools:
       get_order: { effect: read }
       add_note: { effect: write }
-      refund: { effect: irreversible, spend: { arg: amount, currency: USD } }
+      refund:
+        effect: irreversible
+        spend: { arg: amount, currency: USD }
+        preview: # an approval is void if the order changes
+          tool: get_order
+          ids: id
+          versions: version
+          send: { versions: expected_version }
 
 roles:
   support: [shop.*]
+  finance: [] # approves, and calls nothing
 
 users:
   support-1: { roles: [support], tenant: acme }
+  finance-1: { roles: [finance], tenant: acme }
 
 budgets:
   helpdesk:
-    spend: { USD: { run: 200, day: 2000 } }
+    spend: { USD: { run: 300, day: 2000 } }
     writes: { run: 5 }
 
 agents:
@@ -42,4 +51,4 @@ agents:
             args: { order_id: $input.order }
           shop.refund:
             args: { order_id: $input.order, amount: { max: 200 } }
-            approval: none
+            approval: { by: [finance], above: 100 }

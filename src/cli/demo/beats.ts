@@ -1,10 +1,15 @@
 /** The demo's story. Each beat continues from the one before. */
+import { findPlan } from "../../broker/approvals/decide.ts";
 import { findRecords } from "../../journal/query.ts";
 import { verifyJournal } from "../../journal/verify.ts";
+import { describeCost } from "../../model/describe-plan.ts";
+import { stringifyJson } from "../../model/json.ts";
 import type { CallRecord } from "../../model/records.ts";
 import { plural } from "../../model/text.ts";
 import type { Beat } from "./scene.ts";
 import { OPERATOR } from "./stage.ts";
+
+const LARGE_REFUND = { order_id: "A-17", amount: 120 };
 
 export const BEATS: Beat[] = [
   {
@@ -43,6 +48,41 @@ export const BEATS: Beat[] = [
     },
   },
   {
+    title: "A refund above 100 USD waits for finance",
+    async play(scene) {
+      const { plan } = await scene.refused("approval_required", "shop__refund", LARGE_REFUND);
+      scene.stage.plan = String(plan);
+    },
+  },
+  {
+    title: "Finance signs the exact plan, with the order's version in it",
+    async play(scene) {
+      const plan = await findPlan(scene.stage.deployment.plans, scene.stage.plan);
+      const { tool, arguments: args, objects = [], cost } = plan.content;
+      scene.say("plan", `${tool} ${stringifyJson(args)}`);
+      for (const { id, version } of objects)
+        scene.say("plan", `binds order ${id} at version ${version}, and costs ${describeCost(cost)}`);
+      scene.expect(objects[0]?.version !== undefined, "the plan binds the order's version");
+      const { state } = await scene.stage.approve(plan, "finance-1");
+      scene.say("finance-1", `signs its hash, ${plan.hash.slice(0, 12)}…, with their own key`);
+      scene.expect(state === "approved", "the plan is approved");
+    },
+  },
+  {
+    title: "The approved refund runs once",
+    async play(scene) {
+      await scene.allowed("shop__refund", LARGE_REFUND);
+      await scene.refused("approval_required", "shop__refund", LARGE_REFUND);
+    },
+  },
+  {
+    title: "The agent keeps to refunds that need no approval, and the budget runs out",
+    async play(scene) {
+      await scene.allowed("shop__refund", { order_id: "A-17", amount: 100 });
+      await scene.refused("budget_exceeded", "shop__refund", { order_id: "A-17", amount: 100 });
+    },
+  },
+  {
     title: "A revoked token fails on its very next call",
     async play(scene) {
       scene.say("operator", "revokes the run");
@@ -58,13 +98,18 @@ export const BEATS: Beat[] = [
       const calls: CallRecord[] = [];
       for await (const found of findRecords(state.store, { run, kind: "call" }))
         calls.push(...(found as CallRecord[]));
-      for (const { allowed, step = "", tool = "", rule = "", code = "" } of calls) {
+      const asked = calls.filter(({ preview_of }) => !preview_of);
+      for (const { allowed, step = "", tool = "", rule = "", code = "" } of asked) {
         const columns = [step.padEnd(8), tool.padEnd(14), rule.padEnd(13), code];
         scene.say(allowed ? "allowed" : "refused", columns.join("  ").trimEnd());
       }
 
       const received = scene.stage.callsAtShop().length;
-      scene.say("shop", `received ${received} of these ${plural(calls.length, "call")}`);
+      const previews = calls.length - asked.length;
+      scene.say(
+        "shop",
+        `received ${received - previews} of these ${plural(asked.length, "call")}, and ${plural(previews, "preview")}`,
+      );
       scene.expect(received === calls.filter(({ allowed }) => allowed).length, "shop and journal agree");
 
       await state.checkpoint();

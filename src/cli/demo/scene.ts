@@ -12,7 +12,7 @@ export interface Line {
 
 export interface Beat {
   title: string;
-  play(scene: Scene): Promise<void>;
+  play(scene: Scene): Promise<unknown>;
 }
 
 export interface PlayedBeat {
@@ -46,21 +46,22 @@ export class Scene {
     return asObject(structuredContent as Json);
   }
 
-  async refused(code: RefusalCode, name: string, args: JsonObject): Promise<void> {
-    const before = this.stage.callsAtShop().length;
-    const result = await this.#call(name, args);
-    this.expect(refusalIn(result).code === code, `the call is refused with ${code}`);
-    this.#expectUnsent(before);
+  async refused(code: RefusalCode, name: string, args: JsonObject): Promise<JsonObject> {
+    const before = this.#receivedOf(name);
+    const refusal = refusalIn(await this.#call(name, args));
+    this.expect(refusal.code === code, `the call is refused with ${code}`);
+    this.#expectUnsent(name, before);
+    return refusal;
   }
 
   /** The token itself is refused, so the client throws. */
   async turnedAway(name: string, args: JsonObject): Promise<void> {
-    const before = this.stage.callsAtShop().length;
+    const before = this.#receivedOf(name);
     const failure: unknown = await this.#call(name, args).catch((error: unknown) => error);
     const { status, text } = asObject((failure as { data?: Json }).data);
     this.expect(status === 401, "the token is refused with HTTP 401");
     this.say("refused", `HTTP ${status}: ${withoutVerdict(JSON.parse(String(text)).error.message)}`);
-    this.#expectUnsent(before);
+    this.#expectUnsent(name, before);
   }
 
   async #call(name: string, args: JsonObject): Promise<JsonObject> {
@@ -71,8 +72,13 @@ export class Scene {
     return result as JsonObject;
   }
 
-  #expectUnsent(callsBefore: number): void {
-    this.expect(this.stage.callsAtShop().length === callsBefore, "the shop never sees the call");
+  /** By tool, since the preview of a refused call may still reach the shop. */
+  #receivedOf(name: string): number {
+    return this.stage.callsAtShop().filter((call) => `shop__${call}`.startsWith(`${name} `)).length;
+  }
+
+  #expectUnsent(name: string, callsBefore: number): void {
+    this.expect(this.#receivedOf(name) === callsBefore, "the shop never sees the call");
   }
 }
 

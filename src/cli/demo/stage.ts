@@ -5,9 +5,13 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { listen } from "../../api/server.ts";
+import { currentKey, enrol, Signatory } from "../../broker/approvals/approver-keys.ts";
+import { signDecision } from "../../broker/approvals/artifact.ts";
+import { submitSignature } from "../../broker/approvals/decide.ts";
 import type { IssuedGrant } from "../../broker/broker.ts";
 import type { Principal } from "../../broker/tokens.ts";
 import { Deployment } from "../../deployment/deployment.ts";
+import type { Plan } from "../../model/plan.ts";
 import { IMPLEMENTATION } from "../../model/protocol.ts";
 import { MINUTE_MS } from "../../model/time.ts";
 
@@ -20,6 +24,8 @@ export class Stage {
   /** The agent's MCP client. It holds the current grant's token, and nothing else. */
   agent = new Client(IMPLEMENTATION);
   run = "";
+  /** The plan that waits for finance. */
+  plan = "";
 
   constructor(
     readonly deployment: Deployment,
@@ -46,6 +52,15 @@ export class Stage {
     this.agent = new Client(IMPLEMENTATION);
     const requestInit = { headers: { authorization: `Bearer ${token}` } };
     await this.agent.connect(new StreamableHTTPClientTransport(new URL("/mcp", this.url), { requestInit }));
+  }
+
+  /** What `remit approvers add` and then `remit approve` do. */
+  async approve({ content, hash }: Plan, user: string): Promise<Plan> {
+    const { plans } = this.deployment;
+    const passphrase = randomBytes(24).toString("hex");
+    await enrol(plans.store.approvers, user, passphrase, OPERATOR.name);
+    const signatory = await Signatory.unlock(await currentKey(plans.store.approvers, user), passphrase);
+    return submitSignature(plans, content.plan, await signDecision(signatory, hash, { verdict: "approve" }));
   }
 
   /** The calls that reached the shop, by its own account. */
