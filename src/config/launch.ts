@@ -27,6 +27,7 @@ export interface Launch {
   target: CommandTarget | UrlTarget;
   isolation: NonNullable<ServerSpec["isolation"]>;
   timeoutMs: number;
+  asks: ServerSpec["asks"];
 }
 
 export function resolveLaunches(
@@ -45,7 +46,13 @@ export function resolveLaunches(
             : urlTarget(spec, fill);
         return [
           server,
-          { server, target, isolation: spec.isolation ?? "user", timeoutMs: spec.timeout ?? 2 * MINUTE_MS },
+          {
+            server,
+            target,
+            isolation: spec.isolation ?? "user",
+            timeoutMs: spec.timeout ?? 2 * MINUTE_MS,
+            asks: spec.asks,
+          },
         ];
       }),
     );
@@ -58,7 +65,7 @@ function commandTarget(spec: ServerSpec, fill: Filler, folder: string): CommandT
     command: fill.text(spec.command ?? "", "command"),
     args: (spec.args ?? []).map((argument, index) => fill.text(argument, "args", index)),
     env: fill.map(spec.env, "env"),
-    cwd: resolve(folder, fill.text(spec.cwd ?? ".", "cwd")),
+    cwd: spec.cwd === "$workspace" ? process.cwd() : resolve(folder, fill.text(spec.cwd ?? ".", "cwd")),
   };
 }
 

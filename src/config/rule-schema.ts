@@ -26,7 +26,9 @@ const conditions = z.strictObject({
 const constraint = z.union([...values.options, conditions]).meta({ id: "constraint" });
 
 const approval = z.union([
-  z.enum(["none", "confirm"]),
+  z
+    .enum(["none", "confirm", "once"])
+    .describe("once: like confirm, and the answer holds for the rest of the run."),
   z.strictObject({
     by: z.array(name).min(1).optional().describe("Roles that may approve. Default: the run's user."),
     count: positiveCount.optional().describe("How many different people must approve."),

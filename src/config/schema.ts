@@ -48,7 +48,7 @@ const preview = z.strictObject({
     .describe("The arguments in which the previewed ids and versions are sent."),
 });
 
-const tool = z.strictObject({
+export const toolSchema = z.strictObject({
   effect: z.enum(["read", "write", "irreversible"]),
   paths: argumentNames.describe("Arguments that are file paths."),
   urls: argumentNames.describe("Arguments that are URLs."),
@@ -58,11 +58,17 @@ const tool = z.strictObject({
   preview: preview.optional(),
 });
 
+const prefixPattern = text.regex(/^[^*]*\*?$/, "text with at most one *, at its end");
+
 const server = z.strictObject({
   command: text.optional().describe("A program that speaks MCP over stdio."),
   args: z.array(programText).optional(),
   env: z.record(text, programText).optional().describe("${NAME} takes a secret from Remit's environment."),
-  cwd: text.optional().describe("The program's working folder. Default: this file's folder."),
+  cwd: text
+    .optional()
+    .describe(
+      "The program's working folder, or $workspace for the one that Remit is started in. Default: this file's folder.",
+    ),
   isolation: z
     .enum(["user", "run", "shared"])
     .optional()
@@ -74,7 +80,19 @@ const server = z.strictObject({
   timeout: duration(1)
     .optional()
     .describe("How long a call may go without an answer or progress. Default: 2m."),
-  tools: section(text, tool).describe("A tool that is not listed cannot be called."),
+  tools: section(text, toolSchema).describe("A tool that is not listed cannot be called."),
+  resources: z
+    .array(prefixPattern)
+    .default([])
+    .describe("URIs, or prefixes that end in *. Granted as server.resource:URI."),
+  prompts: z
+    .array(prefixPattern)
+    .default([])
+    .describe("Names, or prefixes that end in *. Granted as server.prompt:NAME."),
+  asks: z
+    .array(z.enum(["sampling", "elicitation", "roots"]))
+    .default([])
+    .describe("What it may ask of a client. Granted as server.ask:NAME."),
 });
 
 function limitsOf<Amount extends z.ZodType>(amount: Amount) {
@@ -100,6 +118,11 @@ const step = z.strictObject({
   ttl: duration(1).optional().describe("How long a grant for this step lives. Default: 5m."),
   allow: allowSchema.nullish().transform((allow) => allow ?? {}),
   next: z.array(name).default([]),
+  description: text.optional().describe("Tells a model, in a hosted run, what the step is for."),
+  ask: z
+    .boolean()
+    .optional()
+    .describe("Whether a hosted run asks its user before entering. Default: if the step adds writes."),
 });
 
 const agent = z.strictObject({
@@ -109,6 +132,11 @@ const agent = z.strictObject({
     .strictObject({ asserted: z.literal(true), roles: z.array(name) })
     .optional()
     .describe("The orchestrator names users who are not in this file."),
+  idle: duration(30).optional().describe("A hosted run ends after this long with no client. Default: 1h."),
+  list: z
+    .enum(["current", "reachable"])
+    .default("current")
+    .describe("reachable: a hosted run lists the tools of later steps too, for clients that list only once."),
   start: name.optional().describe("May be left out where there is one step."),
   steps: z.record(name, step),
 });
@@ -152,7 +180,7 @@ export const includedFileSchema = z.strictObject({ version: z.literal(1).optiona
 
 export type ConfigSpec = z.output<typeof mainFileSchema>;
 export type ServerSpec = z.output<typeof server>;
-export type ToolSpec = z.output<typeof tool>;
+export type ToolSpec = z.output<typeof toolSchema>;
 export type PreviewSpec = z.output<typeof preview>;
 export type SpendSpec = z.output<typeof spend>;
 export type BudgetSpec = z.output<typeof budget>;

@@ -1,12 +1,13 @@
+import { offeringsOf } from "./offerings.ts";
 import type { Path, Report } from "./problems.ts";
 import { suggest } from "./problems.ts";
 import type { ConfigSpec } from "./schema.ts";
 
-/** Every declared tool, as `server.tool`. */
+/** Every declared tool, as `server.tool`, and every other offering. */
 export function declaredTools(spec: ConfigSpec): Set<string> {
   return new Set(
-    Object.entries(spec.servers).flatMap(([server, { tools }]) =>
-      Object.keys(tools).map((tool) => `${server}.${tool}`),
+    Object.entries(spec.servers).flatMap(([name, server]) =>
+      offeringsOf(server).map(({ key }) => `${name}.${key}`),
     ),
   );
 }

@@ -7,8 +7,11 @@ import type { Definitions } from "../upstreams/upstream.ts";
 const comparisons = new WeakMap<JsonObject, { pinned: JsonObject; same: boolean }>();
 
 /** Whether the server offers the tool as it was pinned. One that has not been asked yet is presumed to. */
-export function isAsPinned({ name, definition: pinned }: Tool, offered: Definitions | undefined): boolean {
-  if (!pinned || !offered) return pinned !== undefined;
+export function isAsPinned(
+  { kind, name, definition: pinned }: Tool,
+  offered: Definitions | undefined,
+): boolean {
+  if (!pinned || !offered || kind !== "tool") return pinned !== undefined;
   const live = offered.get(name);
   if (!live) return false;
   let comparison = comparisons.get(live);

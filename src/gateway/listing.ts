@@ -37,20 +37,22 @@ function isCallable({ calls, args = {} }: Permit, nowMs: number): boolean {
 }
 
 export function listTools(capability: Capability, upstreams: Upstreams, nowMs: number): JsonObject[] {
-  return visibleTools(capability, upstreams, nowMs).map(({ tool, permit }) => {
-    const { inputSchema, description, outputSchema } = asObject(tool.definition);
-    return {
-      ...tool.definition,
-      name: tool.listedName,
-      inputSchema: narrowSchema(asObject(inputSchema), permit, nowMs),
-      outputSchema:
-        outputSchema && permit.fields ? pickSchema(asObject(outputSchema), permit.fields) : outputSchema,
-      ...(permit.preview_only && {
-        description: `${PREVIEW_NOTE} ${description ?? ""}`.trim(),
-        outputSchema: undefined,
-      }),
-    };
-  });
+  return visibleTools(capability, upstreams, nowMs)
+    .filter(({ tool }) => tool.kind === "tool")
+    .map(({ tool, permit }) => {
+      const { inputSchema, description, outputSchema } = asObject(tool.definition);
+      return {
+        ...tool.definition,
+        name: tool.listedName,
+        inputSchema: narrowSchema(asObject(inputSchema), permit, nowMs),
+        outputSchema:
+          outputSchema && permit.fields ? pickSchema(asObject(outputSchema), permit.fields) : outputSchema,
+        ...(permit.preview_only && {
+          description: `${PREVIEW_NOTE} ${description ?? ""}`.trim(),
+          outputSchema: undefined,
+        }),
+      };
+    });
 }
 
 /** Names the tools that are visible now. A list that the journal does not hold yet goes to `record`. */

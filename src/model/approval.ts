@@ -15,6 +15,8 @@ export interface ApprovalRule {
   ttl_ms: number;
   /** The most that a standing approval may cover. Absent if there can be none. */
   standing?: { ttl_ms: number; calls: number };
+  /** One approval holds for the tool, with any arguments, as far as `standing` reaches. */
+  once?: true;
 }
 
 /** An approval of further calls of the plan's tool, in the same run. */
@@ -77,6 +79,12 @@ export function isMet(
 
 export function permitsStanding({ standing }: ApprovalRule, terms: StandingTerms): boolean {
   return standing !== undefined && terms.ttl_ms <= standing.ttl_ms && terms.calls <= standing.calls;
+}
+
+/** The standing approval that a plain yes gives under these rules. */
+export function impliedStanding(rules: ApprovalRule[]): StandingTerms | undefined {
+  const most = rules.every(({ once }) => once) && rules[0]?.standing;
+  return most ? { ...most, any: ["*"] } : undefined;
 }
 
 export function describeRules(rules: ApprovalRule[], requester: Person): string {

@@ -1,10 +1,13 @@
 /** The declared tools: what the file says about each, joined to its pinned definition. */
+
 import { posix } from "node:path";
 import type { Launch } from "../config/launch.ts";
 import type { Config } from "../config/load.ts";
 import type { Pins } from "../config/lock.ts";
+import { type OfferingKind, offeringsOf } from "../config/offerings.ts";
 import { realPath } from "../config/real-path.ts";
 import type { Effect, SpendSpec, ToolSpec } from "../config/schema.ts";
+import { toolSchema } from "../config/schema.ts";
 import { matchTools } from "../config/tool-patterns.ts";
 import { type Endpoint, endpointOf, isLoopback } from "../model/hosts.ts";
 import { asObject, type JsonObject, listOf } from "../model/json.ts";
@@ -14,6 +17,7 @@ import { listedNames } from "./names.ts";
 export interface Tool {
   /** `server.tool` */
   id: string;
+  kind: OfferingKind;
   server: string;
   /** The server's own name for it. */
   name: string;
@@ -23,7 +27,7 @@ export interface Tool {
   spend: SpendSpec[];
   /** Whether a call needs its preview even when nobody has to approve it. */
   needsPreview: boolean;
-  /** The arguments that its cost depends on. */
+  /** The arguments that checks look at whatever the rule: those that set its cost, or say which resource it is. */
   metered: string[];
   /** Declared in `paths`, or held `under` a folder by any rule. */
   paths: Set<string>;
@@ -36,56 +40,116 @@ export interface Tool {
   shape?: Shape;
 }
 
+export const PLAIN_READ: ToolSpec = toolSchema.parse({ effect: "read" });
+
+/** What rules can constrain where there is no tool schema. */
+const ARGUMENTS: Record<Exclude<OfferingKind, "tool">, JsonObject> = {
+  resource: { type: "object", properties: { uri: { type: "string" } }, required: ["uri"] },
+  prompt: {
+    type: "object",
+    properties: {
+      name: { type: "string" },
+      arguments: { type: "object", additionalProperties: { type: "string" } },
+    },
+    required: ["name"],
+  },
+  ask: { type: "object", additionalProperties: true },
+};
+
+type Placement = Pick<Tool, "id" | "kind" | "server" | "name" | "listedName" | "base" | "endpoint">;
+
+export function describeTool(placement: Placement, spec: ToolSpec, definition: JsonObject | undefined): Tool {
+  const { id, kind, server, name, listedName, base, endpoint } = placement;
+  const spend = listOf(spec.spend ?? []);
+  return {
+    id,
+    kind,
+    server,
+    name,
+    listedName,
+    base,
+    endpoint,
+    effect: spec.effect,
+    spec,
+    spend,
+    needsPreview:
+      spec.filter.length > 0 ||
+      Object.keys(spec.preview?.send ?? {}).length > 0 ||
+      spend.some(({ preview }) => preview),
+    metered: [
+      ...spec.urls,
+      ...spec.recipients,
+      ...spend.flatMap(spendArguments),
+      ...(kind === "resource" ? ["uri"] : kind === "prompt" ? ["name"] : []),
+    ],
+    paths: new Set(spec.paths),
+    definition,
+    shape: definition && new Shape(asObject(definition.inputSchema)),
+  };
+}
+
 export class Catalog {
   readonly tools = new Map<string, Tool>();
   readonly ids: ReadonlySet<string>;
   readonly byListedName = new Map<string, Tool>();
 
+  /** Resources, prompts and asks, the most specific first. */
+  readonly others: Tool[];
+
   constructor(config: Config, launches: ReadonlyMap<string, Launch>, pins: Pins) {
-    const declared = Object.entries(config.spec.servers).flatMap(([server, { tools, prefix, base }]) => {
+    const declared = Object.entries(config.spec.servers).flatMap(([server, spec]) => {
       const folder = config.folderOf(["servers", server]);
-      const site = siteOf(launches.get(server), base && realPath(base, folder), folder);
-      return Object.entries(tools).map(([name, spec]) => ({
-        id: `${server}.${name}`,
+      const site = siteOf(launches.get(server), spec.base && realPath(spec.base, folder), folder);
+      return offeringsOf(spec).map(({ kind, key, name }) => ({
+        id: `${server}.${key}`,
+        kind,
         server,
         name,
-        prefix,
-        spec,
+        prefix: spec.prefix,
         site,
+        tools: spec.tools,
       }));
     });
-    const names = listedNames(declared, config.spec.limits.tool_name_length);
-    for (const { id, server, name, spec, site } of declared) {
-      const definition = pins.get(id);
-      const spend = listOf(spec.spend ?? []);
-      const tool: Tool = {
-        id,
-        server,
-        name,
-        listedName: names.get(id) as string,
-        effect: spec.effect,
-        spec,
-        spend,
-        needsPreview:
-          spec.filter.length > 0 ||
-          Object.keys(spec.preview?.send ?? {}).length > 0 ||
-          spend.some(({ preview }) => preview),
-        metered: [...spec.urls, ...spec.recipients, ...spend.flatMap(spendArguments)],
-        paths: new Set(spec.paths),
-        ...site,
-        definition,
-        shape: definition && new Shape(asObject(definition.inputSchema)),
-      };
+    const names = listedNames(
+      declared.filter(({ kind }) => kind === "tool"),
+      config.spec.limits.tool_name_length,
+    );
+    for (const { id, kind, server, name, site, tools } of declared) {
+      const tool =
+        kind === "tool"
+          ? describeTool(
+              { id, kind, server, name, listedName: names.get(id) as string, ...site },
+              tools[name] as ToolSpec,
+              pins.get(id),
+            )
+          : describeTool(
+              {
+                id,
+                kind,
+                server,
+                name,
+                listedName: id,
+                ...site,
+                ...(kind === "ask" && { endpoint: undefined }),
+              },
+              PLAIN_READ,
+              { inputSchema: ARGUMENTS[kind] },
+            );
       this.tools.set(id, tool);
-      this.byListedName.set(tool.listedName, tool);
+      if (kind === "tool") this.byListedName.set(tool.listedName, tool);
     }
     this.ids = new Set(this.tools.keys());
+    const isPrefix = ({ name }: Tool): number => Number(name.endsWith("*"));
+    this.others = [...this.tools.values()]
+      .filter(({ kind }) => kind !== "tool")
+      .sort((a, b) => isPrefix(a) - isPrefix(b) || b.name.length - a.name.length);
     this.#learnPathsFromRules(config);
   }
 
   /** The tool that answers for `tool`'s preview: a read tool beside it, or itself in a dry run. */
   previewerOf(tool: Tool): Tool {
-    return this.tools.get(`${tool.server}.${tool.spec.preview?.tool ?? tool.name}`) as Tool;
+    const name = tool.spec.preview?.tool;
+    return name === undefined ? tool : (this.tools.get(`${tool.server}.${name}`) as Tool);
   }
 
   matching(pattern: string): Tool[] {

@@ -135,6 +135,21 @@ function checkClause(
   for (const field of spec.fields ?? [])
     reporting([...path, "fields"], report, () => checkResultField(tool, field));
   const { plan, approval } = spec;
+  for (const key of tool.kind === "tool" ? [] : (["fields", "rows", "preview", "plan"] as const)) {
+    if (spec[key] !== undefined)
+      report(
+        [...path, key],
+        `\`${key}\` is for tools, and this rule names ${tool.id}.`,
+        "Give that a rule of its own.",
+      );
+  }
+  if (approval === "once" && tool.spec.filter.length > 0) {
+    report(
+      [...path, "approval"],
+      `${tool.id} selects objects by a filter, so each call needs its own approval.`,
+      "Use `confirm`.",
+    );
+  }
   if (plan) reporting([...path, "plan"], report, () => typeOfReference(agent, plan));
   if (plan && spec.preview)
     report(

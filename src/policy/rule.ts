@@ -38,6 +38,16 @@ const DEFAULT_TTL_MS: Record<Effect, number> = {
 
 const DEFAULT_STANDING = { ttl: 8 * HOUR_MS, calls: 100 };
 
+const ONCE_PER_RUN: ApprovalRule = {
+  kind: "confirm",
+  count: 1,
+  ttl_ms: DAY_MS,
+  once: true,
+  standing: { ttl_ms: 30 * DAY_MS, calls: 1_000_000 },
+};
+/** A server's requests cost the user money or attention, so they are counted even where no rule says so. */
+const DEFAULT_ASKS = 100;
+
 export function rulesOf(allow: AllowSpec, catalog: Catalog): Map<string, Rule> {
   const rules = new Map<string, Rule>();
   for (const [pattern, spec] of Object.entries(allow)) {
@@ -57,8 +67,11 @@ export function grantedPermit(rule: Rule, stepTtlMs: number, bindings: Bindings)
   const { effect } = rule.tool;
   const ttlMs = stated.ttl_ms === Infinity ? DEFAULT_TTL_MS[effect] : stated.ttl_ms;
   const approval = approvalOf(rule);
+  const calls =
+    stated.calls ?? (rule.tool.kind === "ask" && rule.tool.name !== "roots" ? DEFAULT_ASKS : undefined);
   return {
     ...stated,
+    calls,
     ttl_ms: Math.min(ttlMs, stepTtlMs),
     approval: approval.length > 0 ? approval : undefined,
   };
@@ -143,6 +156,7 @@ export function approvalOf({ tool, clauses }: Rule): ApprovalRule[] {
 
 function approvalRules(spec: ApprovalSpec, effect: Effect): ApprovalRule[] {
   if (spec === "none") return [];
+  if (spec === "once") return [ONCE_PER_RUN];
   const {
     by,
     count = 1,

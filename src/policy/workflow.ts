@@ -5,7 +5,7 @@ import type { Path } from "../config/problems.ts";
 import type { AgentSpec, InputType, StepSpec } from "../config/schema.ts";
 import type { ApprovalRule } from "../model/approval.ts";
 import { type Json, mapScalars } from "../model/json.ts";
-import { MINUTE_MS } from "../model/time.ts";
+import { HOUR_MS, MINUTE_MS } from "../model/time.ts";
 import { isReference } from "./bind-constraint.ts";
 import type { Budget } from "./budget.ts";
 import type { Catalog } from "./catalog.ts";
@@ -17,6 +17,8 @@ export interface Step {
   source: string;
   ttlMs: number;
   next: string[];
+  description?: string;
+  ask?: boolean;
   rules: Map<string, Rule>;
   /** Each `$input.NAME` and `$user.id` that its rules use. */
   references: string[];
@@ -30,6 +32,8 @@ export interface Agent {
   inputs: Map<string, InputType | undefined>;
   assertedRoles?: string[];
   start: string;
+  idleMs: number;
+  listsReachable: boolean;
   steps: Map<string, Step>;
 }
 
@@ -53,6 +57,8 @@ export function compileAgent(
         : Object.entries(spec.inputs),
     ),
     assertedRoles: spec.users?.roles,
+    idleMs: spec.idle ?? HOUR_MS,
+    listsReachable: spec.list === "reachable",
     start: spec.start ?? (steps[0] as Step).name,
     steps: new Map(steps.map((step) => [step.name, step])),
   };
@@ -74,6 +80,8 @@ function compileStep(agent: string, name: string, spec: StepSpec, config: Config
     source: config.sourceOf(path),
     ttlMs: spec.ttl ?? 5 * MINUTE_MS,
     next: spec.next,
+    description: spec.description,
+    ask: spec.ask,
     rules: rulesOf(spec.allow, catalog),
     references: [...references],
   };
@@ -85,4 +93,11 @@ export function approvalWhenBound(agent: Agent, tool: string): ApprovalRule[] {
     const rule = rules.get(tool);
     return rule?.clauses.some(({ spec }) => spec.plan) ? approvalOf(rule) : [];
   });
+}
+
+/** `from` and every step that can follow it. */
+export function reachableSteps(agent: Agent, from: string): Step[] {
+  const names = new Set([from]);
+  for (const name of names) for (const next of agent.steps.get(name)?.next ?? []) names.add(next);
+  return [...names].flatMap((name) => agent.steps.get(name) ?? []);
 }

@@ -1,10 +1,10 @@
 import type { Launch } from "../../config/launch.ts";
 import { type Channel, type Definitions, type Holder, type Upstream, UpstreamFailure } from "../upstream.ts";
 import { Connection } from "./connection.ts";
+import { type Connector, connectorFor } from "./connector.ts";
 import type { Pool } from "./pool.ts";
 import { STOPPED } from "./rpc.ts";
-import { StdioTransport } from "./stdio.ts";
-import type { Environment, Transport, TransportEvents } from "./transport.ts";
+import type { Environment } from "./transport.ts";
 
 /** The key of a connection that has served no one, and so can go to the first who asks. */
 const UNCLAIMED = "";
@@ -13,13 +13,12 @@ const LONGEST_BACK_OFF_MS = 30_000;
 /** A connection that lasts this long was no part of a crash loop. */
 const STABLE_MS = 10_000;
 
-type Connector = (events: TransportEvents) => Transport;
-
 /** One MCP server: its connections, started when first needed and kept apart as `isolation` says. */
 export class McpServer implements Upstream {
   lastSeen: Definitions | undefined;
   readonly #connections = new Map<string, Connection>();
   #failures = 0;
+  #connector: Promise<Connector> | undefined;
   #lastFailure: UpstreamFailure | undefined;
   #retryAt = 0;
 
@@ -38,7 +37,8 @@ export class McpServer implements Upstream {
   }
 
   async open(holder?: Holder): Promise<Channel> {
-    const connector = await this.#connector();
+    this.#connector ??= connectorFor(this.launch, this.environment);
+    const connector = await this.#connector;
     const key = holder ? this.#keyOf(holder) : UNCLAIMED;
     const connection = this.#connections.get(key) ?? this.#claim() ?? this.#connect(connector);
     this.#connections.set(key, connection);
@@ -61,15 +61,6 @@ export class McpServer implements Upstream {
     const connection = this.#connections.get(UNCLAIMED);
     this.#connections.delete(UNCLAIMED);
     return connection;
-  }
-
-  async #connector(): Promise<Connector> {
-    const { server, target } = this.launch;
-    if (target.kind === "command")
-      return (events) => new StdioTransport(server, target, this.environment, events);
-    // The HTTP client takes a while to load, and many deployments have no use for it.
-    const { HttpTransport } = await import("./http.ts");
-    return (events) => new HttpTransport(target, this.environment, events);
   }
 
   #connect(connector: Connector): Connection {

@@ -13,6 +13,8 @@ export interface Outgoing {
 export interface Transport {
   /** Calls `done` when the server has taken the message, or has had its chance to. */
   send(message: Outgoing, done?: () => void): void;
+  /** After a handshake: starts to hear what the server says outside any request. */
+  listen?(headers: Record<string, string>): void;
   /** The request has its reply. */
   settle?(id: number): void;
   /** Stops waiting for the reply to a request. */

@@ -1,0 +1,13 @@
+import type { Launch } from "../../config/launch.ts";
+import { StdioTransport } from "./stdio.ts";
+import type { Environment, Transport, TransportEvents } from "./transport.ts";
+
+export type Connector = (events: TransportEvents) => Transport;
+
+/** Makes the transports of one server. It is called once for each server, when that is first needed. */
+export async function connectorFor({ server, target }: Launch, environment: Environment): Promise<Connector> {
+  if (target.kind === "command") return (events) => new StdioTransport(server, target, environment, events);
+  // The HTTP client takes a while to load, and many deployments have no use for it.
+  const { HttpTransport } = await import("./http.ts");
+  return (events) => new HttpTransport(target, environment, events);
+}
