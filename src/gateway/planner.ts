@@ -31,7 +31,7 @@ import {
   routeOf,
   STANDING_USES,
 } from "./charges.ts";
-import type { Previewed } from "./preview.ts";
+import { OtherObjects, type Previewed } from "./preview.ts";
 import { type Checked, Outdated, type Ticket } from "./ticket.ts";
 
 /** A call with its preview read and its cost known. */
@@ -77,10 +77,17 @@ export class Planner {
       open?.state === "pending" && canonicalJson(open.rules) === canonicalJson(permit.approval);
     if (isWaiting && !(await this.#hasStanding(open))) throw approvalRequired(open);
 
-    const draft = draftOf(capability, checked, await preview());
+    const previewed = await preview().catch((error: unknown) => {
+      if (open && error instanceof OtherObjects) return this.#void(open, ["objects"]);
+      throw error;
+    });
+    const draft = draftOf(capability, checked, previewed);
     const rules = permit.approval?.filter((rule) => appliesTo(rule, draft.cost)) ?? [];
     if (open) {
-      await this.#checkUnchanged(open, draft);
+      // Waiting for the preview may have outlasted the plan.
+      if (!isOpen(open, Date.now())) throw new Outdated();
+      const changed = differences(open, draft.substance);
+      if (changed.length > 0) return this.#void(open, changed);
       if (rules.length === 0) return { ...draft.ticket, plan: open };
       if (await this.book.meets(rules, open)) return this.#underApproval(open, rules, draft);
     }
@@ -127,9 +134,7 @@ export class Planner {
     };
   }
 
-  async #checkUnchanged(plan: Plan, { substance }: Draft): Promise<void> {
-    const changed = differences(plan, substance);
-    if (changed.length === 0) return;
+  async #void(plan: Plan, changed: string[]): Promise<never> {
     saved(await this.book.save(revise(plan, { state: "changed" }), plan.state));
     const message = `the plan is void, because these have changed since it was made: ${changed.join(", ")}. Nothing was done. The same call again makes a new plan.`;
     throw new Refusal("plan_changed", message, { plan: plan.content.plan, reason: changed.join() });

@@ -27,6 +27,13 @@ export interface Previewed extends Pick<Substance, "objects" | "expected" | "sel
   data: Json;
 }
 
+/** The preview worked, and the objects are not those that the call is meant for. */
+export class OtherObjects extends Refusal {
+  constructor(tool: Tool, what: string, reason: string) {
+    super("invalid_arguments", `the preview of ${tool.listedName} ${what}.`, { reason });
+  }
+}
+
 export function previewArguments(
   { args: mapping, dry_run }: PreviewSpec,
   previewer: Tool,
@@ -80,6 +87,10 @@ export function readPreview(
   ] as const) {
     if (name === undefined) continue;
     const values = objects?.map((object) => object[part] as Scalar) ?? [];
+    // What the caller named may be narrowed, and never added to or replaced.
+    const named = new Set(presentAt(args, name).map(String));
+    if (named.size > 0 && !values.every((value) => named.has(String(value))))
+      throw new OtherObjects(tool, `finds ${part}s that are not in ${name}`, "other_objects");
     sent[name] = values.length === 1 && !tool.shape?.at(name)?.types?.has("array") ? values[0] : values;
   }
   return { args: sent, data, objects, expected, selection };
@@ -92,13 +103,8 @@ function objectsIn(
   versionField: string | undefined,
 ): Substance["objects"] {
   // To many tools an empty list of ids means all of them.
-  if (presentAt(data, idField).length === 0) {
-    throw new Refusal(
-      "invalid_arguments",
-      `the preview of ${tool.listedName} finds no object that this call would act on.`,
-      { reason: "no_objects" },
-    );
-  }
+  if (presentAt(data, idField).length === 0)
+    throw new OtherObjects(tool, "finds no object that this call would act on", "no_objects");
   const scalarsAt = (field: string): Scalar[] =>
     leavesAt(data, field).map((value) => {
       if (typeof value !== "string" && !isNumeric(value)) throw unusable(tool, `has no usable ${field}`);
