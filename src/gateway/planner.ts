@@ -65,6 +65,12 @@ export class Planner {
       return this.#show(capability, draftOf(capability, checked, await preview()), callKey, latest, open);
 
     if (latest) checkNotSettled(latest);
+    const approval = open?.grant === undefined ? undefined : await this.#seen(open.grant, tool.server);
+    // Its signatures must not earn a new grant, under these rules or any others.
+    if (open?.grant && !approval) {
+      saved(await this.book.save(revise(open, { state: "cancelled" }), open.state));
+      throw new Outdated();
+    }
     if (permit.plans && !(open && permit.plans.includes(open.content.plan))) {
       throw new Refusal(
         "plan_changed",
@@ -89,7 +95,12 @@ export class Planner {
       const changed = differences(open, draft.substance);
       if (changed.length > 0) return this.#void(open, changed);
       if (rules.length === 0) return { ...draft.ticket, plan: open };
-      if (await this.book.meets(rules, open)) return this.#underApproval(open, rules, draft);
+      if (await this.book.meets(rules, open)) {
+        if (approval) return { ...draft.ticket, plan: open, approval };
+        // Not yet approved, though its signatures meet this step's rules.
+        saved(await this.book.approve(revise(open, { rules }), open.state));
+        throw new Outdated();
+      }
     }
     if (rules.length === 0) return draft.ticket;
     const standing = await this.#underStanding(capability, rules, draft);
@@ -140,18 +151,6 @@ export class Planner {
     throw new Refusal("plan_changed", message, { plan: plan.content.plan, reason: changed.join() });
   }
 
-  async #underApproval(plan: Plan, rules: ApprovalRule[], { ticket }: Draft): Promise<Ticket> {
-    // Approved under another step's rules, or not at all, though its signatures meet these.
-    if (plan.state !== "approved" || !plan.grant) {
-      saved(await this.book.approve(revise(plan, { rules }), plan.state));
-      throw new Outdated();
-    }
-    const approval = await this.#seen(plan.grant, ticket);
-    if (approval) return { ...ticket, plan, approval };
-    saved(await this.book.save(revise(plan, { state: "cancelled" }), plan.state));
-    throw new Outdated();
-  }
-
   async #hasStanding({ content }: Plan): Promise<boolean> {
     return (await this.book.store.plans.standing(content.run, content.tool)).length > 0;
   }
@@ -175,7 +174,7 @@ export class Planner {
       )
         continue;
       const use = callsCharge(`${grant.run}/${grant.id}`, STANDING_USES, terms.calls, "");
-      const approval = await this.#seen(grant.id, ticket);
+      const approval = await this.#seen(grant.id, ticket.tool.server);
       if (approval && !(await store.calls.findShortfall([use])))
         return { ...ticket, approval, charges: [...ticket.charges, use] };
     }
@@ -183,9 +182,9 @@ export class Planner {
   }
 
   /** Undefined if a revocation has reached the approval's grant. */
-  async #seen(id: string, { tool }: Ticket): Promise<SeenGrant | undefined> {
+  async #seen(id: string, server: string): Promise<SeenGrant | undefined> {
     const { ended, revokedServers } = await this.book.store.grants.standing(id);
-    return ended || revokedServers.includes(tool.server)
+    return ended || revokedServers.includes(server)
       ? undefined
       : { id, revokedServers: revokedServers.length };
   }
