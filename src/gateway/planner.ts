@@ -1,5 +1,6 @@
 /** The approval stage: makes a call into a plan, and lets it through once that exact plan is approved. */
 import { lifeMsUnder, type PlanBook } from "../broker/approvals/plan-book.ts";
+import { keepsFixedArguments } from "../broker/approvals/standing.ts";
 import { isRunning, viewPlan } from "../broker/approvals/view.ts";
 import type { Scopes } from "../broker/scopes.ts";
 import { type ApprovalRule, appliesTo, describeRules, permitsStanding } from "../model/approval.ts";
@@ -169,6 +170,7 @@ export class Planner {
       const nowMs = Date.now();
       const call = { tool: ticket.tool.id, args: ticket.args, nowMs, ageMs: nowMs - grant.issuedAt };
       if (
+        !keepsFixedArguments(plan, terms, ticket.args) ||
         !admits((await this.scopes.get(grant.scopeHash)).permits, call) ||
         !(await this.book.meets(rules, plan, decisions))
       )

@@ -1,6 +1,6 @@
 /** What people and orchestrators can do to a plan. */
 import { type Decision, describeRules, maySign } from "../../model/approval.ts";
-import { isOpen, type Plan, revise, stateOf } from "../../model/plan.ts";
+import { isOpen, type Plan, type PlanState, revise, stateOf } from "../../model/plan.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { shorten } from "../../model/text.ts";
@@ -36,7 +36,13 @@ export async function checkSigner(
       `${user} cannot decide on this plan. It needs ${describeRules(plan.rules, plan.content)}${tenant}.`,
     );
   }
-  if (standing) standingPermit(plan, standing);
+  if (!standing) return;
+  standingPermit(plan, standing);
+  if (plan.state === "approved" || plan.standingGrant)
+    throw new RequestError(
+      "scope_not_allowed",
+      "This plan was already approved. Give a standing approval with the next one.",
+    );
 }
 
 export function submitSignature(book: PlanBook, id: string, signed: string): Promise<Plan> {
@@ -79,7 +85,7 @@ export function cancelPlan(book: PlanBook, id: string, agent?: string): Promise<
   return change(book, id, agent, async (plan) => {
     if (plan.state === "cancelled") return { kind: "saved" };
     checkOpen(plan);
-    return book.save(revise(plan, { state: "cancelled" }), plan.state);
+    return close(book, revise(plan, { state: "cancelled" }), plan.state);
   });
 }
 
@@ -106,15 +112,23 @@ async function record(book: PlanBook, plan: Plan, decision: Decision): Promise<P
       signed,
     },
   ];
-  if (verdict === "reject") {
-    const rejection = await book.save({ ...decided, state: "rejected" }, plan.state, { records });
-    const standingGrant =
-      rejection.kind === "saved" && plan.standingGrant && (await book.store.grants.grant(plan.standingGrant));
-    if (standingGrant) await book.store.grants.end(standingGrant, "its plan was rejected");
-    return rejection;
-  }
+  if (verdict === "reject") return close(book, { ...decided, state: "rejected" }, plan.state, records);
   const completes = plan.state !== "approved" && (await book.meets(plan.rules, decided));
   return completes ? book.approve(decided, plan.state, records) : book.save(decided, plan.state, { records });
+}
+
+/** A plan that someone stops takes its standing approval with it. */
+async function close(
+  book: PlanBook,
+  plan: Plan,
+  previous: PlanState,
+  records?: JournalRecord[],
+): Promise<PlanVerdict> {
+  const verdict = await book.save(plan, previous, { records });
+  const standing =
+    verdict.kind === "saved" && plan.standingGrant && (await book.store.grants.grant(plan.standingGrant));
+  if (standing) await book.store.grants.end(standing, `its plan was ${plan.state}`);
+  return verdict;
 }
 
 /** Applies `edit` to the plan as it is stored, again if someone else changed it first. */

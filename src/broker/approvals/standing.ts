@@ -1,6 +1,14 @@
 import { permitsStanding, type StandingTerms } from "../../model/approval.ts";
 import type { Constraint } from "../../model/constraint.ts";
-import { isObject, type Json, listOf, type Scalar } from "../../model/json.ts";
+import {
+  canonicalJson,
+  isObject,
+  type Json,
+  type JsonObject,
+  listOf,
+  own,
+  type Scalar,
+} from "../../model/json.ts";
 import type { Plan } from "../../model/plan.ts";
 import { RequestError } from "../../model/request-error.ts";
 import type { Permit } from "../../model/scope.ts";
@@ -36,6 +44,17 @@ export function standingPermit({ content, rules }: Plan, terms: StandingTerms): 
     args: Object.fromEntries(args),
     only: { "": [...fixed.map(([name]) => name), ...terms.any] },
   };
+}
+
+/** The permit tests a list element by element, which would let it be cut short or reordered. */
+export function keepsFixedArguments({ content }: Plan, { any }: StandingTerms, args: JsonObject): boolean {
+  return (
+    any.includes("*") ||
+    Object.entries(content.arguments).every(
+      ([name, value]) =>
+        any.includes(name) || canonicalJson(value) === canonicalJson(own(args, name) ?? null),
+    )
+  );
 }
 
 function isScalar(value: Json): value is Scalar {

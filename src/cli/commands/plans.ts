@@ -94,6 +94,9 @@ function sign(options: SignOptions, id: string, statement: Statement): Promise<v
       options,
       view,
       waits ? `Signed. The plan still waits: it needs ${view.needs}.` : `Signed. The plan is ${view.state}.`,
+      ...(statement.standing && !waits && !view.standing_grant
+        ? ["There is no standing approval: the approvers did not all sign the same terms."]
+        : []),
     );
   });
 }
