@@ -97,7 +97,7 @@ export class Planner {
       if (changed.length > 0) return this.#void(open, changed);
       if (rules.length === 0) return { ...draft.ticket, plan: open };
       if (await this.book.meets(rules, open)) {
-        if (approval) return { ...draft.ticket, plan: open, approval };
+        if (approval && open.state === "approved") return { ...draft.ticket, plan: open, approval };
         // Not yet approved, though its signatures meet this step's rules.
         saved(await this.book.approve(revise(open, { rules }), open.state));
         throw new Outdated();
@@ -198,7 +198,6 @@ export class Planner {
       state: "pending",
       rules,
       step: grant.step,
-      grant: undefined,
       expiresAt: Date.now() + lifeMsUnder(rules),
     });
     saved(await this.book.save(pending, undefined));
