@@ -1,4 +1,5 @@
 // The black-box harness. It drives the built command, so run `npm run build` first.
+export * from "./approvers.ts";
 export * from "./clients.ts";
 export * from "./expectations.ts";
 export * from "./project.ts";
