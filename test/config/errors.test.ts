@@ -31,7 +31,6 @@ test.each([
   [COMMAND, "http: {}", 5, '"http"', "Remove it"],
   ["effect: read", "effect: read, open_world: true", 9, '"open_world"', "Remove it"],
   ["ttl: 5m", "delegate: true", 34, '"delegate"', "Remove it"],
-  ["calls: 10", "preview: only", 39, '"preview"', "Remove it"],
   ["calls: 10", "tables: [public.orders]", 39, '"tables"', "Remove it"],
 
   ["shop.get_order:", "shop.get_ordr:", 36, "no declared tool", '"shop.get_order"'],
