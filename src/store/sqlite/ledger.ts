@@ -18,20 +18,19 @@ export class Ledger {
     private readonly nowMs: number,
   ) {}
 
-  /** The first charge that does not fit. No two of them may name one meter. */
+  /** Of the charges that do not fit, the one with the longest wait. No two of them may name one meter. */
   findShortfall(charges: Charge[]): Shortfall | undefined {
+    let longest: Shortfall | undefined;
     for (const charge of charges) {
       const tally = this.#tallyOf(charge);
       const left = charge.limit.most - tally.used - tally.added;
-      if (charge.amount > left) {
-        return {
-          charge,
-          left: left < 0n ? 0n : left,
-          retryAfterMs: this.#waitFor(charge, charge.amount - left),
-        };
-      }
+      if (charge.amount <= left) continue;
+      const retryAfterMs = this.#waitFor(charge, charge.amount - left);
+      const shortfall = { charge, left: left < 0n ? 0n : left, retryAfterMs };
+      if (retryAfterMs === undefined) return shortfall;
+      if (retryAfterMs > (longest?.retryAfterMs ?? 0)) longest = shortfall;
     }
-    return undefined;
+    return longest;
   }
 
   reserve(charges: Charge[]): void {
