@@ -31,13 +31,16 @@ export async function budget(
     use.budget,
     use.quantity,
     use.span,
-    use.user ?? use.tenant ?? "",
+    use.tenant ?? "",
+    use.user ?? "",
     use.used,
     use.limit,
     use.left,
   ]);
   const lines =
-    rows.length > 0 ? table([["BUDGET", "QUANTITY", "PER", "FOR", "USED", "LIMIT", "LEFT"], ...rows]) : [];
+    rows.length > 0
+      ? table([["BUDGET", "QUANTITY", "PER", "TENANT", "USER", "USED", "LIMIT", "LEFT"], ...rows])
+      : [];
   await print(
     options,
     { meters },
