@@ -37,7 +37,7 @@ export function parseOptions() {
     .option("--only <names>", "contenders to compare, comma-separated", contenders, contenderNames)
     .option("--tools <n>", "scale: tools in each grant", count, 1000)
     .option("--grants <n>", "scale: live grants", count, 10_000)
-    .option("--records <n>", "scale: calls that grow the journal first", count, 1_000_000)
+    .option("--records <n>", "scale, window: calls made first, as history", count, 1_000_000)
     .option("--profile", "write a .cpuprofile of each Remit server to the current folder")
     .parse();
   return { scenarios: command.processedArgs[0], options: command.opts() };
