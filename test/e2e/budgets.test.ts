@@ -19,7 +19,7 @@ const shop = new Fixture({
   },
 });
 const far = new Fixture({ tools: { ping: tool(), post: tool() } });
-let farServer;
+let farServer: Awaited<ReturnType<Fixture["listen"]>>;
 let remit: Remit;
 let users = 0;
 

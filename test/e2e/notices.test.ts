@@ -14,7 +14,7 @@ const SLACK = "/services/T0/B0/slack-path-7c1f";
 const shop = new Fixture({ tools: { refund: tool({ amount: "number", memo: "string" }) } });
 const received = [];
 /** The status and headers with which the receiver answers a request. */
-let answer;
+let answer: (notice: { path?: string }) => [number, Record<string, string>?];
 let origin: string;
 let remit: Remit;
 
