@@ -83,6 +83,29 @@ program
   .action(run(async () => (await import("./commands/pin.ts")).pin));
 
 program
+  .command("doctor")
+  .description("try each server, and say what is wrong and how to fix it")
+  .addOption(
+    new Option("--timeout <duration>", "how long each server gets")
+      .argParser(readDuration)
+      .default(15_000, "15s"),
+  )
+  .action(run(async () => (await import("./commands/doctor.ts")).doctor));
+
+program
+  .command("login")
+  .description("log in to a remote server with OAuth")
+  .argument("<server>")
+  .option("--port <number>", "where the browser comes back, on 127.0.0.1; 0 picks a free port", readPort, 0)
+  .action(run(async () => (await import("./commands/login.ts")).login));
+
+program
+  .command("logout")
+  .description("forget the login to a server")
+  .argument("<server>")
+  .action(run(async () => (await import("./commands/login.ts")).logout));
+
+program
   .command("budget")
   .description("show how much of each budget is used")
   .argument("[budget]")

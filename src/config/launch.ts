@@ -4,7 +4,7 @@ import { resolve } from "node:path";
 import type { Redactor } from "../model/secrets.ts";
 import { MINUTE_MS } from "../model/time.ts";
 import type { Config } from "./load.ts";
-import { collectProblems } from "./problems.ts";
+import { collectProblems, type Report } from "./problems.ts";
 import type { ServerSpec } from "./schema.ts";
 import { type Filler, filler, type Variables } from "./variables.ts";
 
@@ -20,6 +20,15 @@ export interface UrlTarget {
   kind: "url";
   url: URL;
   headers: Record<string, string>;
+  /** Absent where `headers` has the credential. */
+  oauth?: OAuthSettings;
+}
+
+export interface OAuthSettings {
+  /** Otherwise the server is tried without a login until it asks for one. */
+  required: boolean;
+  scopes?: string[];
+  client?: { client_id: string; client_secret?: string };
 }
 
 export interface Launch {
@@ -35,28 +44,35 @@ export function resolveLaunches(
   variables: Variables,
   redactor: Redactor,
 ): Map<string, Launch> {
-  return collectProblems(config.placeOf, (report) => {
-    const servers = Object.entries(config.spec.servers);
-    return new Map(
-      servers.map(([server, spec]) => {
-        const fill = filler(["servers", server], variables, redactor, report);
-        const target =
-          spec.url === undefined
-            ? commandTarget(spec, fill, config.folderOf(["servers", server]))
-            : urlTarget(spec, fill);
-        return [
-          server,
-          {
-            server,
-            target,
-            isolation: spec.isolation ?? "user",
-            timeoutMs: spec.timeout ?? 2 * MINUTE_MS,
-            asks: spec.asks,
-          },
-        ];
-      }),
-    );
-  });
+  const servers = Object.keys(config.spec.servers);
+  return collectProblems(
+    config.placeOf,
+    (report) =>
+      new Map(servers.map((server) => [server, resolveLaunch(config, server, variables, redactor, report)])),
+  );
+}
+
+/** If it reports a problem, the launch must not be started. */
+export function resolveLaunch(
+  config: Config,
+  server: string,
+  variables: Variables,
+  redactor: Redactor,
+  report: Report,
+): Launch {
+  const spec = config.spec.servers[server] as ServerSpec;
+  const fill = filler(["servers", server], variables, redactor, report);
+  const target =
+    spec.url === undefined
+      ? commandTarget(spec, fill, config.folderOf(["servers", server]))
+      : urlTarget(spec, fill);
+  return {
+    server,
+    target,
+    isolation: spec.isolation ?? "user",
+    timeoutMs: spec.timeout ?? 2 * MINUTE_MS,
+    asks: spec.asks,
+  };
 }
 
 function commandTarget(spec: ServerSpec, fill: Filler, folder: string): CommandTarget {
@@ -81,7 +97,20 @@ function urlTarget(spec: ServerSpec, fill: Filler): UrlTarget {
       );
     }
   }
+  if (!Object.keys(headers).some((name) => name.toLowerCase() === "authorization"))
+    return { kind: "url", url, headers, oauth: oauthSettings(spec, fill) };
+  if (spec.oauth)
+    fill.report(["oauth"], "A login would replace the Authorization header.", "Remove one of the two.");
   return { kind: "url", url, headers };
+}
+
+function oauthSettings({ oauth }: ServerSpec, fill: Filler): OAuthSettings {
+  if (typeof oauth !== "object") return { required: oauth === true };
+  const { scopes, ...templates } = oauth;
+  const { client_id, client_secret } = fill.map(templates, "oauth");
+  if (client_secret && !client_id)
+    fill.report(["oauth", "client_secret"], "This secret belongs to no client.", "Add `client_id`.");
+  return { required: true, scopes, client: client_id ? { client_id, client_secret } : undefined };
 }
 
 /** The scripts and programs that the commands name. Whoever could edit one would get its server's secrets. */

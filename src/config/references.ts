@@ -63,7 +63,8 @@ function checkServer(server: ServerSpec, path: Path, report: Report): void {
     report(path, "A server needs either `command` or `url`.", "Give exactly one of the two.");
     return;
   }
-  const misplaced = server.url === undefined ? (["headers"] as const) : (["args", "env", "cwd"] as const);
+  const misplaced =
+    server.url === undefined ? (["headers", "oauth"] as const) : (["args", "env", "cwd"] as const);
   for (const key of misplaced.filter((name) => server[name] !== undefined)) {
     const fix =
       server.url === undefined

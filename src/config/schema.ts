@@ -75,6 +75,17 @@ const server = z.strictObject({
     .describe("Who shares one process or session. Default: user."),
   url: text.optional().describe("A remote MCP endpoint."),
   headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "an HTTP header name"), programText).optional(),
+  oauth: z
+    .union([
+      z.literal(true),
+      z.strictObject({
+        scopes: z.array(text).min(1).optional().describe("Default: those that the server asks for."),
+        client_id: text.optional().describe("Default: Remit registers itself."),
+        client_secret: text.optional(),
+      }),
+    ])
+    .optional()
+    .describe("The server needs `remit login`."),
   base: text.optional().describe("What relative path arguments start from. Default: the working folder."),
   prefix: z.boolean().default(true).describe("false lists tools under their own names."),
   timeout: duration(1)

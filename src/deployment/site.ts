@@ -5,6 +5,7 @@ import { stateFolderOf } from "../config/state.ts";
 import type { Variables } from "../config/variables.ts";
 import { Redactor } from "../model/secrets.ts";
 import { makeVisible } from "../model/text.ts";
+import { Vault } from "../upstreams/oauth/vault.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
 import { State } from "./state.ts";
 
@@ -39,7 +40,8 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
   const state = await State.open(stateFolderOf(() => config.spec.name, options.state));
-  const upstreams = new Upstreams(launches.values(), { limits: config.spec.limits, redactor, log });
+  const vault = new Vault(state.store.credentials, state.folder);
+  const upstreams = new Upstreams(launches.values(), { limits: config.spec.limits, redactor, vault, log });
   const close = (): Promise<void> => upstreams.close().then(() => state.close());
   return { config, launches, noticeTargets, redactor, state, upstreams, log, close };
 }

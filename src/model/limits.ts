@@ -8,6 +8,7 @@ export const DEFAULT_LIMITS = {
   calls_in_flight: 1024,
   upstream_processes: 64,
   upstream_sessions: 1024,
+  upstream_idle_seconds: 900,
   unauthenticated_per_minute: 600,
   /** In one run. */
   pending_plans: 100,

@@ -17,6 +17,7 @@ export interface Store {
   readonly outbox: OutboxStore;
   readonly journal: JournalStore;
   readonly keys: KeyStore;
+  readonly credentials: CredentialStore;
   readonly settings: SettingStore;
   close(): Promise<void>;
 }
@@ -208,6 +209,16 @@ export interface KeyStore {
   addFirst(key: StoredKey): Promise<void>;
   /** False if the idempotency key was already claimed. */
   rotate(rotation: Rotation): Promise<boolean>;
+}
+
+/** Each server's login, encrypted. */
+export interface CredentialStore {
+  find(server: string): Promise<string | undefined>;
+  save(server: string, sealed: string): Promise<void>;
+  /** False, with nothing done, if what is stored is no longer `seen`. */
+  replace(server: string, seen: string, sealed: string): Promise<boolean>;
+  /** False if there was none. */
+  remove(server: string): Promise<boolean>;
 }
 
 export type SettingName = "pins" | "hash_key";

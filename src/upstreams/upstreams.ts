@@ -15,9 +15,10 @@ export class Upstreams {
   readonly #surveysAtOnce: number;
 
   constructor(launches: Iterable<Launch>, environment: Environment) {
-    const { upstream_processes, upstream_sessions } = environment.limits;
-    const processes = new Pool(upstream_processes, "limits.upstream_processes");
-    const sessions = new Pool(upstream_sessions, "limits.upstream_sessions");
+    const { upstream_processes, upstream_sessions, upstream_idle_seconds } = environment.limits;
+    const idleMs = upstream_idle_seconds * 1000;
+    const processes = new Pool(upstream_processes, "limits.upstream_processes", idleMs);
+    const sessions = new Pool(upstream_sessions, "limits.upstream_sessions", idleMs);
     this.#pools = [processes, sessions];
     this.#surveysAtOnce = Math.min(SURVEYS_AT_ONCE, upstream_processes);
     for (const launch of launches) {

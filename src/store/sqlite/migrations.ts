@@ -6,6 +6,7 @@ const MIGRATIONS = [
   `
   CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;
   CREATE TABLE policies (version TEXT PRIMARY KEY, registered_at INTEGER NOT NULL, content TEXT NOT NULL) STRICT;
+  CREATE TABLE credentials (server TEXT PRIMARY KEY, sealed TEXT NOT NULL) STRICT;
   CREATE TABLE signing_keys (
     id TEXT PRIMARY KEY, public_jwk TEXT NOT NULL, private_jwk TEXT,
     retired_at INTEGER, compromised INTEGER NOT NULL DEFAULT 0

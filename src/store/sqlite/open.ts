@@ -3,6 +3,7 @@ import type { Store } from "../store.ts";
 import { SqliteApprovers } from "./approvers.ts";
 import { SqliteCalls } from "./calls.ts";
 import { Commits } from "./commits.ts";
+import { SqliteCredentials } from "./credentials.ts";
 import { Database } from "./database.ts";
 import { DiskSync } from "./disk-sync.ts";
 import { SqliteGrants } from "./grants.ts";
@@ -29,6 +30,7 @@ export async function openSqliteStore(stateFolder: string, now: () => number = D
     outbox: new SqliteOutbox(database, commits, now),
     journal: new SqliteJournal(database, commits),
     keys: new SqliteKeys(database, commits),
+    credentials: new SqliteCredentials(database, commits),
     settings: new SqliteSettings(database, commits),
     async close(): Promise<void> {
       await commits.close();

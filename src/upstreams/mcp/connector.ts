@@ -1,4 +1,5 @@
 import type { Launch } from "../../config/launch.ts";
+import { Login } from "../oauth/login.ts";
 import { StdioTransport } from "./stdio.ts";
 import type { Environment, Transport, TransportEvents } from "./transport.ts";
 
@@ -9,5 +10,8 @@ export async function connectorFor({ server, target }: Launch, environment: Envi
   if (target.kind === "command") return (events) => new StdioTransport(server, target, environment, events);
   // The HTTP client takes a while to load, and many deployments have no use for it.
   const { HttpTransport } = await import("./http.ts");
-  return (events) => new HttpTransport(target, environment, events);
+  const { vault, redactor } = environment;
+  const login =
+    vault && target.oauth && new Login(server, target.url, target.oauth.required, vault, redactor);
+  return (events) => new HttpTransport(target, environment, events, login);
 }

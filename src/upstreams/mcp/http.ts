@@ -1,163 +1,190 @@
-import type { IncomingHttpHeaders } from "node:http";
-import { StringDecoder } from "node:string_decoder";
-import { createParser } from "eventsource-parser";
-import { type Dispatcher, Pool } from "undici";
 import type { UrlTarget } from "../../config/launch.ts";
+import { asObject, isObject, type JsonObject, parseJson } from "../../model/json.ts";
+import type { Login } from "../oauth/login.ts";
 import { UpstreamFailure } from "../upstream.ts";
+import { EventStream } from "./event-stream.ts";
+import { eventBody, isEventStream, type Position, wholeBody } from "./http-body.ts";
+import { type Abortable, Disconnection, failureFor, HttpOrigin } from "./http-origin.ts";
+import { SseSession } from "./http-sse.ts";
 import { IdTable } from "./id-table.ts";
 import {
+  ACCEPT_MS,
   type Environment,
   type Outgoing,
   type Transport,
   type TransportEvents,
-  tooLarge,
 } from "./transport.ts";
 
-const ABANDONED = new Error("abandoned");
+const SESSION = "mcp-session-id";
+const MOST_FAILED_RESUMPTIONS = 3;
+const FAREWELL_MS = 1000;
+/** These may carry an error for the request, end a session, or come from an HTTP+SSE server. */
+const TELLING_STATUSES = new Set([400, 404, 405]);
 
-/** Streamable HTTP. It follows no redirect, so the credentials go to this origin alone. */
+/** Streamable HTTP, or HTTP+SSE where the server turns out to speak only that. */
 export class HttpTransport implements Transport {
-  readonly #pool: Pool;
+  readonly #origin: HttpOrigin;
+  readonly #url: URL;
   readonly #path: string;
-  readonly #headers: Record<string, string>;
-  /** Requests that are awaited. One that has no controller yet has not reached a socket. */
-  readonly #awaited = new IdTable<{ controller?: Dispatcher.DispatchController }>();
+  /** For each request without a reply, the response or resumed stream that should bring it. */
+  readonly #awaited = new IdTable<Abortable>();
+  #listening: EventStream | undefined;
+  #isStreamable = false;
+  #sse: SseSession | undefined;
+  #closed = false;
 
   constructor(
-    { url, headers }: UrlTarget,
+    target: UrlTarget,
     private readonly environment: Environment,
     private readonly events: TransportEvents,
+    login?: Login,
   ) {
-    // The connection's own timer bounds each request.
-    this.#pool = new Pool(url.origin, { headersTimeout: 0, bodyTimeout: 0 });
-    this.#path = url.pathname + url.search;
-    this.#headers = {
-      ...Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])),
-      "content-type": "application/json",
-      accept: "application/json, text/event-stream",
-    };
+    this.#origin = new HttpOrigin(target, environment, login);
+    this.#url = target.url;
+    this.#path = target.url.pathname + target.url.search;
   }
 
-  send({ text, id, headers }: Outgoing, done?: () => void): void {
-    const { limits, redactor } = this.environment;
-    let started = false;
-    let status = 0;
-    let body: Body | undefined;
-    const finish = (failure: () => UpstreamFailure): void => {
-      done?.();
-      if (id !== undefined && this.#awaited.take(id)) this.events.failed(id, failure());
-    };
-    if (id !== undefined) this.#awaited.set(id, {});
+  send(message: Outgoing, done?: () => void): void {
+    if (this.#sse) this.#sse.send(message, done);
+    else this.#post(message, done);
+  }
 
-    this.#pool.dispatch(
-      { method: "POST", path: this.#path, headers: { ...this.#headers, ...headers }, body: text },
+  #post(message: Outgoing, done?: () => void): void {
+    const { text, id, headers } = message;
+    const maxBytes = this.environment.limits.result_bytes;
+    let status = 0;
+    let rejection = "";
+    let position: Position | undefined;
+    const transfer = this.#origin.request(
+      { method: "POST", path: this.#path, headers, body: text, timeoutMs: id === undefined ? ACCEPT_MS : 0 },
       {
-        onRequestStart: (controller) => {
-          started = true;
-          if (id === undefined) return;
-          if (this.#awaited.get(id)) this.#awaited.set(id, { controller });
-          else controller.abort(ABANDONED);
-        },
-        onResponseStart: (_controller, statusCode, responseHeaders) => {
+        head: (statusCode, responseHeaders) => {
           status = statusCode;
-          const session = responseHeaders["mcp-session-id"];
-          if (typeof session === "string") this.#headers["mcp-session-id"] ??= session;
-          const carriesReply = status < 300 || status === 400 || status === 404;
-          if (carriesReply && !this.#lostSession(status)) {
-            body = bodyFor(responseHeaders, limits.result_bytes, (message) =>
-              this.events.message(message, id),
-            );
+          if (status >= 300) {
+            return wholeBody(maxBytes, (body) => {
+              rejection = body;
+            });
           }
+          this.#isStreamable = true;
+          const session = responseHeaders[SESSION];
+          if (typeof session === "string") this.#origin.headers[SESSION] ??= session;
+          if (!isEventStream(responseHeaders))
+            return wholeBody(maxBytes, (body) => this.events.message(body, id));
+          position = {};
+          return eventBody(maxBytes, position, ({ data }) => this.events.message(data, id));
         },
-        onResponseData: (controller, chunk) => {
-          if (body?.add(chunk) === false) controller.abort(new UpstreamFailure("unknown", tooLarge(limits)));
-        },
-        onResponseEnd: () => {
-          body?.end();
-          finish(() => failureFor(status));
-          if (this.#lostSession(status))
-            this.events.closed(new UpstreamFailure("unknown", "ended its session"));
-        },
-        onResponseError: (_controller, error) => {
-          const [delivery, message] = started
-            ? (["unknown", "dropped the connection"] as const)
-            : (["unsent", "cannot be reached"] as const);
-          finish(() =>
-            error instanceof UpstreamFailure
-              ? error
-              : new UpstreamFailure(delivery, message, redactor.text(error.message)),
-          );
+        end: (cause) => {
+          done?.();
+          if (id === undefined || !this.#awaited.get(id)) return;
+          if (position?.lastEventId && (!cause || cause instanceof Disconnection))
+            this.#resume(id, headers, position);
+          else if (!cause && TELLING_STATUSES.has(status)) this.#onRejection(id, message, status, rejection);
+          else this.#fail(id, cause ?? failureFor(status));
         },
       },
     );
+    if (id !== undefined) this.#awaited.set(id, transfer);
   }
 
-  #lostSession(status: number): boolean {
-    // The specification says 404; servers modelled on the SDK's examples say 400.
-    return (status === 404 || status === 400) && "mcp-session-id" in this.#headers;
+  #onRejection(id: number, message: Outgoing, status: number, body: string): void {
+    const answer = errorResponseIn(body, this.environment.limits.json_depth);
+    if (SESSION in this.#origin.headers && meansLostSession(status, answer, id)) {
+      this.#fail(id, failureFor(status));
+      this.#loseSession();
+    } else if (answer) this.events.message(body, id);
+    else if (this.#isStreamable) this.#fail(id, failureFor(status));
+    else void this.#trySse(id, message, failureFor(status));
+  }
+
+  /** The server turned the opening request away unread, so it may be sent again the old way. */
+  async #trySse(id: number, message: Outgoing, failure: UpstreamFailure): Promise<void> {
+    try {
+      this.#sse ??= await SseSession.open(this.#origin, this.#url, this.events);
+      if (!this.#sse) throw failure;
+      if (this.#awaited.take(id)) this.#sse.send(message);
+    } catch (error) {
+      this.#fail(id, error as UpstreamFailure);
+    }
+  }
+
+  #resume(id: number, headers: Record<string, string>, position: Position): void {
+    const stream = new EventStream(this.#origin, {
+      path: this.#path,
+      headers,
+      resumes: position,
+      mostFailures: MOST_FAILED_RESUMPTIONS,
+      message: (text) => this.events.message(text, id),
+      // However the GET failed, the request itself was taken.
+      ended: ({ message }) =>
+        this.#fail(id, new UpstreamFailure("unknown", `broke off its response, and then ${message}`)),
+    });
+    this.#awaited.set(id, stream);
+  }
+
+  listen(headers: Record<string, string>): void {
+    if (this.#sse || this.#closed) return;
+    this.#listening ??= new EventStream(this.#origin, {
+      path: this.#path,
+      headers,
+      mostFailures: Number.POSITIVE_INFINITY,
+      message: (text) => this.events.message(text),
+      // The stream is optional, and a server without one may say so with any status.
+      ended: (_failure, status, everOpened) => {
+        if (everOpened && status === 404) this.#loseSession();
+      },
+    });
+  }
+
+  #loseSession(): void {
+    delete this.#origin.headers[SESSION];
+    this.events.closed(new UpstreamFailure("unknown", "ended its session"));
+  }
+
+  #fail(id: number, failure: UpstreamFailure): void {
+    if (this.#awaited.take(id)) this.events.failed(id, failure);
   }
 
   settle(id: number): void {
-    this.#awaited.take(id);
+    const source = this.#awaited.take(id);
+    // A POST's response is left to end, so that its socket can be used again.
+    if (source instanceof EventStream) source.abort();
   }
 
   abandon(id: number): void {
-    this.#awaited.take(id)?.controller?.abort(ABANDONED);
+    this.#awaited.take(id)?.abort();
+    this.#sse?.abandon(id);
   }
 
   async close(): Promise<void> {
-    if ("mcp-session-id" in this.#headers) {
-      const request = {
-        method: "DELETE",
-        path: this.#path,
-        headers: this.#headers,
-        signal: AbortSignal.timeout(1000),
-      };
+    this.#closed = true;
+    this.#listening?.abort();
+    for (const id of this.#awaited.ids()) this.abandon(id);
+    if (SESSION in this.#origin.headers) {
       // A server need not support this, and ends idle sessions by itself.
-      await this.#pool.request(request).catch(() => {});
+      await new Promise((end) => {
+        setTimeout(end, FAREWELL_MS).unref();
+        this.#origin.request(
+          { method: "DELETE", path: this.#path, headers: {} },
+          { head: () => undefined, end },
+        );
+      });
     }
-    await this.#pool.destroy();
+    await this.#origin.close();
   }
 }
 
-function failureFor(status: number): UpstreamFailure {
-  if (status < 300) return new UpstreamFailure("unknown", "ended its response without an answer");
-  return new UpstreamFailure(status < 500 ? "rejected" : "unknown", `answered with HTTP status ${status}`);
-}
-
-interface Body {
-  /** False once a message has passed the limit. */
-  add(chunk: Buffer): boolean;
-  end(): void;
-}
-
-function bodyFor(headers: IncomingHttpHeaders, maxBytes: number, onMessage: (text: string) => void): Body {
-  let bytes = 0;
-  if (!headers["content-type"]?.startsWith("text/event-stream")) {
-    const chunks: Buffer[] = [];
-    return {
-      add(chunk) {
-        chunks.push(chunk);
-        bytes += chunk.length;
-        return bytes <= maxBytes;
-      },
-      end: () => onMessage(Buffer.concat(chunks).toString()),
-    };
+function errorResponseIn(body: string, maxDepth: number): JsonObject | undefined {
+  try {
+    const message = asObject(parseJson(body, maxDepth));
+    return message.jsonrpc === "2.0" && isObject(message.error) ? message : undefined;
+  } catch {
+    return undefined;
   }
-  const decoder = new StringDecoder();
-  const parser = createParser({
-    onEvent({ data }) {
-      bytes = 0;
-      onMessage(data);
-    },
-  });
-  return {
-    add(chunk) {
-      bytes += chunk.length;
-      if (bytes > maxBytes) return false;
-      parser.feed(decoder.write(chunk));
-      return true;
-    },
-    end() {},
-  };
+}
+
+/** The specification says 404. Servers modelled on the SDK's examples say 400, some under the request's id. */
+function meansLostSession(status: number, answer: JsonObject | undefined, id: number): boolean {
+  if (status !== 400) return status === 404;
+  const { code, message } = asObject(answer?.error);
+  return answer?.id !== id || (code === -32000 && /session/i.test(String(message)));
 }

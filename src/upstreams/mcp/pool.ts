@@ -2,19 +2,20 @@ import { MINUTE_MS } from "../../model/time.ts";
 import { UpstreamFailure } from "../upstream.ts";
 import type { Connection } from "./connection.ts";
 
-const IDLE_MS = 15 * MINUTE_MS;
-
 /** Bounds the connections of all servers together. The one idle longest makes room for a new one. */
 export class Pool {
   readonly #open = new Set<Connection>();
   readonly #closing = new Set<Promise<void>>();
-  readonly #sweeper = setInterval(() => this.#closeIdle(), MINUTE_MS).unref();
+  readonly #sweeper: NodeJS.Timeout;
   #closed = false;
 
   constructor(
     private readonly most: number,
     private readonly setting: string,
-  ) {}
+    private readonly idleMs: number,
+  ) {
+    this.#sweeper = setInterval(() => this.#closeIdle(), Math.min(idleMs / 4, MINUTE_MS)).unref();
+  }
 
   add(create: () => Connection): Connection {
     if (this.#closed) throw new UpstreamFailure("unsent", "cannot be started: Remit is stopping");
@@ -54,6 +55,6 @@ export class Pool {
 
   #closeIdle(): void {
     for (const connection of this.#idle())
-      if (Date.now() - connection.lastUsedAt > IDLE_MS) void connection.close();
+      if (Date.now() - connection.lastUsedAt > this.idleMs) void connection.close();
   }
 }

@@ -3,9 +3,10 @@ import { existsSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import spawn from "cross-spawn";
 import type { CommandTarget } from "../../config/launch.ts";
-import { shorten } from "../../model/text.ts";
+import { messageOf, shorten } from "../../model/text.ts";
 import { readLines } from "../lines.ts";
 import { UpstreamFailure } from "../upstream.ts";
+import { reapAfterRemit } from "./reaper.ts";
 import {
   type Environment,
   type Outgoing,
@@ -16,6 +17,9 @@ import {
 
 const WINDOWS = process.platform === "win32";
 const GRACE_MS = 1000;
+const LOG_LINES_KEPT = 10;
+/** Blank lines and stack frames would push the cause of a crash out of the lines that are kept. */
+const LOG_FILLER = /^\s*$|^\s+at /;
 const LOG_LINE_BYTES = 64 * 1024;
 
 /** What a program needs in order to run. Nothing else of Remit's environment reaches it. */
@@ -26,6 +30,7 @@ const INHERITED = WINDOWS
 export class StdioTransport implements Transport {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #exited: Promise<void>;
+  readonly #spare: (() => void) | undefined;
   #lastLog: string[] = [];
   #unwritten = "";
   #closing: Promise<void> | undefined;
@@ -42,15 +47,23 @@ export class StdioTransport implements Transport {
     };
     // Its own process group, so that what a wrapper such as npx starts can be ended with it.
     const options = { cwd: target.cwd, env, detached: !WINDOWS, windowsHide: true };
-    const child = spawn(target.command, target.args, options) as ChildProcessWithoutNullStreams;
+    let child: ChildProcessWithoutNullStreams;
+    try {
+      child = spawn(target.command, target.args, options) as ChildProcessWithoutNullStreams;
+    } catch (error) {
+      // Some causes, such as a working folder that is a file, are thrown and not emitted.
+      throw new UpstreamFailure("unsent", "cannot be started", redactor.text(messageOf(error)));
+    }
     this.#child = child;
+    // Windows ends a process's children with it.
+    if (!WINDOWS && child.pid !== undefined) this.#spare = reapAfterRemit(child.pid);
 
     readLines(child.stdout, limits.result_bytes, events.message, () =>
       events.closed(new UpstreamFailure("unknown", tooLarge(limits))),
     );
     const onLog = (line: string): void => {
       const safe = shorten(redactor.text(line.trimEnd()), 2000);
-      this.#lastLog = [...this.#lastLog.slice(-4), safe];
+      if (!LOG_FILLER.test(safe)) this.#lastLog = [...this.#lastLog, safe].slice(-LOG_LINES_KEPT);
       log(`${server}: ${safe}`);
     };
     readLines(child.stderr, LOG_LINE_BYTES, onLog, () => log(`${server}: (a very long line)`));
@@ -112,6 +125,7 @@ export class StdioTransport implements Transport {
     await exitOrGrace();
     this.#signal("SIGKILL");
     await exitOrGrace();
+    this.#spare?.();
     this.#child.stdout.destroy();
     this.#child.stderr.destroy();
   }

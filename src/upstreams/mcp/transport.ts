@@ -1,6 +1,10 @@
 import type { Limits } from "../../model/limits.ts";
 import type { Redactor } from "../../model/secrets.ts";
+import type { Vault } from "../oauth/vault.ts";
 import type { UpstreamFailure } from "../upstream.ts";
+
+/** How long a server gets to take a message that has no reply, and so no time-out of its own. */
+export const ACCEPT_MS = 10_000;
 
 export interface Outgoing {
   text: string;
@@ -9,7 +13,7 @@ export interface Outgoing {
   headers: Record<string, string>;
 }
 
-/** Carries JSON-RPC text, and never resends it. */
+/** Carries JSON-RPC text, and never resends what may have run. */
 export interface Transport {
   /** Calls `done` when the server has taken the message, or has had its chance to. */
   send(message: Outgoing, done?: () => void): void;
@@ -33,6 +37,8 @@ export interface TransportEvents {
 export interface Environment {
   limits: Limits;
   redactor: Redactor;
+  /** Where logins are kept. Without it, none is used. */
+  vault?: Vault;
   /** Takes a line for the operator. */
   log(line: string): void;
 }
