@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { Deployment } from "../deployment/deployment.ts";
-import { serveMcp } from "../mcp/http.ts";
+import { McpEndpoint } from "../mcp/http.ts";
 import { createApi } from "./app.ts";
 import { SiteCheck } from "./site-check.ts";
 
@@ -26,6 +26,7 @@ export async function listen(
   { port, host, allowedHosts }: ListenOptions,
 ): Promise<Listener> {
   const api = getRequestListener(createApi(deployment).fetch);
+  const mcp = new McpEndpoint(deployment);
   const sites = new SiteCheck([host, ...allowedHosts]);
   // Longer than load balancers keep an idle connection, so that they never write to a closed one.
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
@@ -34,7 +35,7 @@ export async function listen(
       response.writeHead(403, { "content-type": "application/problem+json" });
       response.end(JSON.stringify({ title: "Forbidden", status: 403, code: "forbidden", detail }));
     } else if (request.url === "/mcp" || request.url?.startsWith("/mcp?")) {
-      void serveMcp(deployment, request, response);
+      void mcp.serve(request, response);
     } else {
       void api(request, response);
     }
@@ -43,6 +44,7 @@ export async function listen(
   return {
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     async close(): Promise<void> {
+      mcp.close();
       const idle = setInterval(() => server.closeIdleConnections(), 50);
       const late = setTimeout(() => server.closeAllConnections(), DRAIN_MS);
       await once(server.close(), "close");

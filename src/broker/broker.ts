@@ -15,6 +15,8 @@ import { rfc3339 } from "../model/time.ts";
 import { addInputs } from "../policy/inputs.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Store } from "../store/store.ts";
+import type { PlanBook } from "./approvals/plan-book.ts";
+import { endRun } from "./end-run.ts";
 import { grantRecord } from "./grant-record.ts";
 import { type Claim, claimFor, earlierReply } from "./once.ts";
 import { readRequest, renewRequest, startRequest, stepRequest } from "./requests.ts";
@@ -72,10 +74,11 @@ export class Broker {
     private readonly store: Store,
     private readonly tokens: Tokens,
     private readonly scopes: Scopes,
+    private readonly plans: PlanBook,
     private readonly policy: () => Policy,
   ) {}
 
-  startRun(petition: Petition): Promise<IssuedGrant> {
+  startRun(petition: Petition, hosted?: Run["hosted"]): Promise<IssuedGrant> {
     return this.#decide("start", petition, undefined, async (policy, known) => {
       const { user, tenant, inputs, purpose, allow } = readRequest(startRequest, petition.body);
       const agent = policy.agent(petition.agent);
@@ -85,7 +88,9 @@ export class Broker {
         user,
         tenant: policy.identify({ agent: agent.name, user, tenant }).tenant,
       };
-      const run = { ...actor, id: newId("run"), purpose, step: agent.start, startedAt: Date.now() };
+      if (hosted && (await this.store.grants.hostedRuns(hosted.key)).length > 0)
+        throw new RequestError("conflict", "Another client has just started this run.");
+      const run = { ...actor, id: newId("run"), hosted, purpose, step: agent.start, startedAt: Date.now() };
       return { run: { ...run, inputs: addInputs(agent, {}, inputs) }, requested: allow };
     });
   }
@@ -143,8 +148,7 @@ export class Broker {
   }
 
   async endRun(agent: string, runId: string): Promise<void> {
-    const { user } = await this.ownRun(agent, runId);
-    await this.store.grants.endRun(runId, { kind: "run_ended", run: runId, agent, user });
+    await endRun(this.plans, await this.ownRun(agent, runId));
   }
 
   /** Another agent's run looks like none. */

@@ -41,6 +41,29 @@ program
   .action(run(async () => (await import("./commands/serve.ts")).serve));
 
 program
+  .command("stdio")
+  .description("serve one MCP client over stdio, in a hosted run")
+  .requiredOption("--agent <name>")
+  .option("--user <name>", "may be left out where the file has one user")
+  .option("--input <name=value>", "an input of the run; repeat a name for a list", collect)
+  .option("--unattended", "for CI: needs remit.lock, and refuses to start if a person could be needed")
+  .option("--journal <file>", "also write the run's records to this file")
+  .addHelpText(
+    "after",
+    examples(
+      "stdio --agent assistant",
+      "stdio --agent triage --input issue=42 --unattended --journal run.jsonl",
+    ),
+  )
+  .action(run(async () => (await import("./commands/stdio.ts")).stdio));
+
+program
+  .command("reset")
+  .description("end hosted runs, so that their clients start afresh (default: those of this folder)")
+  .argument("[run]")
+  .action(run(async () => (await import("./commands/reset.ts")).reset));
+
+program
   .command("token")
   .description("print a short-lived credential for an orchestrator or an operator")
   .addOption(new Option("--agent <name>", "may start and move this agent's runs").conflicts("operator"))

@@ -30,6 +30,7 @@ export class Deployment {
   readonly broker: Broker;
   readonly authenticator: Authenticator;
   readonly gateway: Gateway;
+  readonly evidence: Evidence;
   readonly plans: PlanBook;
   #courier: Courier | undefined;
   readonly #checkpoints: NodeJS.Timeout;
@@ -44,16 +45,18 @@ export class Deployment {
     const current = (): Policy => this.policy;
     this.tokens = new Tokens(state.keyring, config.spec.name);
     this.scopes = new Scopes(store.grants);
-    this.broker = new Broker(store, this.tokens, this.scopes, current);
+    this.plans = new PlanBook(store, config.spec);
+    this.broker = new Broker(store, this.tokens, this.scopes, this.plans, current);
     this.authenticator = new Authenticator(this.tokens, store.grants, this.scopes, current);
     const evidence = new Evidence(hashKey, redactor);
-    this.plans = new PlanBook(store, config.spec);
+    this.evidence = evidence;
+
     const pipeline = new Pipeline(
       store,
       upstreams,
       new Planner(this.plans, this.scopes),
       evidence,
-      new OwnFiles(config, state.folder, programFiles(site.launches.values())),
+      new OwnFiles(config, state.folder, [...programFiles(site.launches.values()), ...site.protect]),
     );
     this.gateway = new Gateway({
       store,

@@ -1,10 +1,12 @@
 /** Where pins come from: the lock file, else the state's memory of it, else, at the very first start, the servers. */
+
 import { basename } from "node:path";
 import type { Config } from "../config/load.ts";
-import { formatLock, type Pins, parseLock } from "../config/lock.ts";
+import { aboutId, formatLock, type Pins, parseLock } from "../config/lock.ts";
 import { collectProblems, suggest } from "../config/problems.ts";
 import { readTextFile, writeTextFile } from "../config/text-file.ts";
-import type { JsonObject } from "../model/json.ts";
+import { asObject, type JsonObject } from "../model/json.ts";
+import { ABOUT_SERVER, TASKS_EXTENSION } from "../model/protocol.ts";
 import type { SettingStore } from "../store/store.ts";
 import { type Definitions, UpstreamFailure } from "../upstreams/upstream.ts";
 
@@ -34,20 +36,40 @@ export function pinsFrom(config: Config, survey: Survey, earlier?: Pins, excused
   collectProblems(config.placeOf, (report) => {
     for (const [server, { tools }] of Object.entries(config.spec.servers)) {
       const offered = survey.get(server);
+      const answered = offered && !(offered instanceof UpstreamFailure);
+      const about = answered
+        ? aboutServer(asObject(offered.get(ABOUT_SERVER)))
+        : earlier?.get(aboutId(server));
+      if (about) pins.set(aboutId(server), about);
       for (const name of Object.keys(tools)) {
         const id = `${server}.${name}`;
-        const answered = offered && !(offered instanceof UpstreamFailure);
         const definition = answered ? offered.get(name) : earlier?.get(id);
         if (definition) pins.set(id, definition);
         else if (answered && !excused?.has(id)) {
           report(
             ["servers", server, "tools", name],
             `The server ${server} has no tool "${name}".`,
-            suggest(name, offered.keys()),
+            suggest(
+              name,
+              [...offered.keys()].filter((key) => key !== ABOUT_SERVER),
+            ),
           );
         }
       }
     }
   });
   return pins;
+}
+
+/** Instructions go into a model's context just as descriptions do, so they are pinned too. */
+function aboutServer({ instructions, capabilities }: JsonObject): JsonObject | undefined {
+  const { logging, completions, tasks, extensions } = asObject(capabilities);
+  const features = Object.entries({
+    logging,
+    completions,
+    tasks: tasks ?? asObject(extensions)[TASKS_EXTENSION],
+  }).flatMap(([name, offered]) => (offered ? name : []));
+  return instructions || features.length > 0
+    ? { instructions: instructions || undefined, features }
+    : undefined;
 }

@@ -16,6 +16,8 @@ export interface SiteOptions {
   state?: string;
   /** What `${NAME}` refers to. Default: the process's environment. */
   variables?: Variables;
+  /** Further files that no path argument may change. */
+  protect?: string[];
   /** Default: standard error. */
   log?: (line: string) => void;
 }
@@ -26,6 +28,7 @@ export interface Site {
   launches: ReadonlyMap<string, Launch>;
   noticeTargets: ReadonlyMap<string, NoticeTarget>;
   redactor: Redactor;
+  protect: string[];
   state: State;
   upstreams: Upstreams;
   log(line: string): void;
@@ -43,5 +46,15 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const vault = new Vault(state.store.credentials, state.folder);
   const upstreams = new Upstreams(launches.values(), { limits: config.spec.limits, redactor, vault, log });
   const close = (): Promise<void> => upstreams.close().then(() => state.close());
-  return { config, launches, noticeTargets, redactor, state, upstreams, log, close };
+  return {
+    config,
+    launches,
+    noticeTargets,
+    protect: options.protect ?? [],
+    redactor,
+    state,
+    upstreams,
+    log,
+    close,
+  };
 }

@@ -5,7 +5,7 @@ import { newId } from "../model/ids.ts";
 import type { Outcome } from "../model/outcome.ts";
 import type { CallRecord, OutcomeRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
-import type { Reply } from "../upstreams/upstream.ts";
+import type { Reply } from "../upstreams/caller.ts";
 
 /** Starts as a refusal; the pipeline fills it in as it learns more. All keys are there from the start, for speed. */
 export function newCallRecord(grant: Grant | undefined, tool: string | undefined): CallRecord {

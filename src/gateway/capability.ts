@@ -64,6 +64,10 @@ export class Capability {
     return this.#standing.revokedServers.includes(server);
   }
 
+  permitsOn(server: string): Permit[] {
+    return [...this.scope.permits.values()].filter(({ tool }) => serverOf(tool) === server);
+  }
+
   usablePermits(nowMs: number): Permit[] {
     const ageMs = nowMs - this.grant.issuedAt;
     return [...this.scope.permits.values()].filter(

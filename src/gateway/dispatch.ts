@@ -1,13 +1,15 @@
 /** The end of the pipeline: admit (one commit) → forward → filter → settle. */
+
 import { serverOf } from "../model/grant.ts";
-import type { JsonObject } from "../model/json.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { type Plan, revise } from "../model/plan.ts";
 import type { CallRecord } from "../model/records.ts";
 import type { Refusal } from "../model/refusal.ts";
 import type { Admission, Store } from "../store/store.ts";
-import { type Channel, type Exchange, type Reply, UpstreamFailure } from "../upstreams/upstream.ts";
+import type { Caller, Reply } from "../upstreams/caller.ts";
+import { type Channel, UpstreamFailure } from "../upstreams/upstream.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
+import type { Call } from "./call.ts";
 import { outcomeRecord } from "./call-log.ts";
 import type { Capability } from "./capability.ts";
 import { budgetExceeded, STANDING_USES } from "./charges.ts";
@@ -28,14 +30,16 @@ export class Dispatcher {
     capability: Capability,
     ticket: Ticket,
     record: CallRecord,
-    meta: JsonObject | undefined,
-    exchange: Exchange,
+    call: Call,
+    caller: Caller,
   ): Promise<Reply | Refusal> {
-    const { tool, permit, args, charges, once } = ticket;
-    const channel =
-      this.upstreams.get(tool.server).held(capability.grant) ?? (await this.#connect(capability, ticket));
+    const { tool, permit, charges, once } = ticket;
+    const channel = call.serve
+      ? undefined
+      : (this.upstreams.get(tool.server).held(capability.grant, caller) ??
+        (await this.#connect(capability, ticket, caller)));
     try {
-      checkPin(tool, channel.definitions);
+      checkPin(tool, channel?.definitions);
       const plan =
         ticket.plan &&
         revise(ticket.plan, { state: "executed", execution: { decision: record.decision, at: Date.now() } });
@@ -47,14 +51,16 @@ export class Dispatcher {
       let ending: Reply | Refusal;
       let outcome: Outcome;
       try {
-        const reply = await forward(channel, tool, permit, args, meta, exchange);
-        outcome = outcomeOf(reply);
+        const reply = await (channel
+          ? forward(channel, ticket, call, caller)
+          : (call.serve as () => Promise<Reply>)());
+        outcome = outcomeOf(reply, call);
         ending = filtersResults(permit)
-          ? filterReply(reply, permit, capability.policy.limits.json_depth)
+          ? filterReply(reply, permit, call, capability.policy.limits.json_depth)
           : reply;
       } catch (error) {
         if (!(error instanceof UpstreamFailure)) throw error;
-        outcome = outcomeOfFailure(error, exchange);
+        outcome = outcomeOfFailure(error, caller);
         ending = refusalForFailure(tool, error, ticket.changes);
         ending.decision = record.decision;
       }
@@ -64,7 +70,7 @@ export class Dispatcher {
       else this.store.journal.appendSoon(outcomeRecord(record, outcome, ending));
       return ending;
     } finally {
-      channel.release();
+      channel?.release();
     }
   }
 
@@ -95,9 +101,9 @@ export class Dispatcher {
     throw budgetExceeded(verdict.shortfall);
   }
 
-  async #connect(capability: Capability, { tool }: Ticket): Promise<Channel> {
+  async #connect(capability: Capability, { tool }: Ticket, caller: Caller): Promise<Channel> {
     try {
-      return await this.upstreams.get(tool.server).open(capability.grant);
+      return await this.upstreams.get(tool.server).open(capability.grant, caller);
     } catch (error) {
       throw error instanceof UpstreamFailure ? refusalForFailure(tool, error, false) : error;
     }
@@ -118,7 +124,7 @@ export class Dispatcher {
       plan:
         executed &&
         revise(executed, unsent ? { state: ticket.plan?.state, execution: undefined } : { execution }),
-      once: ticket.once && remember(ticket.once, record.decision, ending),
+      once: ticket.once && (ticket.round ? ticket.once : remember(ticket.once, record.decision, ending)),
       record: outcomeRecord(record, outcome, ending),
     });
     // The call has run, and its caller must hear so even if the store has just failed.

@@ -1,4 +1,5 @@
 /** Holds a result to its permit's `fields`, `rows` and `bytes`. What cannot be filtered is withheld. */
+
 import {
   asArray,
   asObject,
@@ -11,14 +12,18 @@ import {
 import { RPC_ERROR } from "../model/protocol.ts";
 import type { Permit } from "../model/scope.ts";
 import { plural } from "../model/text.ts";
-import type { Reply } from "../upstreams/upstream.ts";
+import { errorReply, type Reply } from "../upstreams/caller.ts";
+import type { Call } from "./call.ts";
 import { pickFields } from "./fields.ts";
+import { isInterim } from "./interim.ts";
 
 export function filtersResults({ fields, rows, bytes }: Permit): boolean {
   return (fields ?? rows ?? bytes) !== undefined;
 }
 
-export function filterReply(reply: Reply, permit: Permit, maxDepth: number): Reply {
+export function filterReply(reply: Reply, permit: Permit, call: Call, maxDepth: number): Reply {
+  if (reply.result && isAboutProgress(reply.result, call))
+    return { result: filterProgress(reply.result, permit, maxDepth) };
   const { fields, rows, bytes } = permit;
   let filtered = reply;
   if (reply.error && fields) {
@@ -35,12 +40,38 @@ export function filterReply(reply: Reply, permit: Permit, maxDepth: number): Rep
   const size = bytes === undefined ? 0 : Buffer.byteLength(stringifyJson(filtered.result ?? filtered.error));
   if (size <= (bytes ?? 0)) return filtered;
   const text = `The call ran, but its result is withheld: it has ${size} bytes, and this step allows ${bytes}. Ask for less.`;
+  if (call.tool && call.tool.kind !== "tool") return errorReply(RPC_ERROR.refused, text);
   return {
     result: {
       isError: true,
       content: [{ type: "text", text }],
       _meta: { "remit/filtered": { withheld_bytes: size } },
     },
+  };
+}
+
+/** Whether the result tells how a call stands, and is not the call's own result. */
+function isAboutProgress(result: JsonObject, call: Call): boolean {
+  return call.args === undefined ? call.method !== "tasks/result" : isInterim(result, call);
+}
+
+const PROGRESS_KEYS = new Set(
+  "resultType inputRequests requestState completion taskId status createdAt lastUpdatedAt ttl ttlMs pollInterval pollIntervalMs".split(
+    " ",
+  ),
+);
+
+/** A finished task holds its call's result. Status messages are free text. */
+export function filterProgress(state: JsonObject, permit: Permit, maxDepth: number): JsonObject {
+  const { task, result, error, ...rest } = state;
+  const ending = isObject(result) ? { result } : isObject(error) ? { error } : undefined;
+  return {
+    ...(permit.fields
+      ? Object.fromEntries(Object.entries(rest).filter(([key]) => PROGRESS_KEYS.has(key)))
+      : rest),
+    ...(isObject(task) && { task: filterProgress(task, permit, maxDepth) }),
+    ...(ending &&
+      filterReply(ending, permit, { name: "", tool: undefined, method: "tasks/result" }, maxDepth)),
   };
 }
 

@@ -1,24 +1,23 @@
 import { Refusal } from "../model/refusal.ts";
 import { isCurrent, type Permit } from "../model/scope.ts";
 import { shorten } from "../model/text.ts";
-import type { Tool } from "../policy/catalog.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
+import type { Call } from "./call.ts";
 import type { Capability } from "./capability.ts";
 
 /** The grant's permit for the tool. Hidden, undeclared and unknown tools look alike to the caller. */
 export function findPermit(
   capability: Capability,
-  name: string,
-  tool: Tool | undefined,
+  { name, tool, permit: own }: Pick<Call, "name" | "tool" | "permit">,
   upstreams: Upstreams,
   nowMs: number,
 ): Permit {
-  const permit = tool && capability.scope.permits.get(tool.id);
+  const permit = own ?? (tool && capability.scope.permits.get(tool.id));
   if (!tool || !permit) {
     const reason = tool ? "hidden" : isOffered(capability, name, upstreams) ? "undeclared" : "unknown";
     throw new Refusal(
       "tool_not_granted",
-      `${JSON.stringify(shorten(name, 128))} is not among the tools of this step.`,
+      `${JSON.stringify(shorten(name, 128))} is not granted in this step.`,
       { reason },
     );
   }

@@ -1,46 +1,50 @@
 /** The step at which a call leaves Remit, and what a failure there means. */
-
 import type { JsonObject } from "../model/json.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { Refusal } from "../model/refusal.ts";
-import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
-import type { Channel, Exchange, Reply, UpstreamFailure } from "../upstreams/upstream.ts";
+import type { Caller, Reply } from "../upstreams/caller.ts";
+import type { Channel, UpstreamFailure } from "../upstreams/upstream.ts";
+import type { Call } from "./call.ts";
+import { isInterim } from "./interim.ts";
+import type { Ticket } from "./ticket.ts";
 
 /** Keys of `_meta` that are addressed to Remit, or that describe the caller's connection to it. */
 const FOR_THIS_HOP =
-  /^(?:remit\/|io\.modelcontextprotocol\/(?:protocolVersion|clientInfo|clientCapabilities)$)/;
+  /^(?:remit\/|io\.modelcontextprotocol\/(?:protocolVersion|clientInfo|clientCapabilities|logLevel)$)/;
+
+const METHODS: Record<Tool["kind"], string> = {
+  tool: "tools/call",
+  resource: "resources/read",
+  prompt: "prompts/get",
+  ask: "",
+};
 
 export function forward(
   channel: Channel,
-  tool: Tool,
-  permit: Permit,
-  args: JsonObject,
-  meta: JsonObject | undefined,
-  exchange: Exchange,
+  { tool, args, requestState }: Ticket,
+  call: Call,
+  caller: Caller,
 ): Promise<Reply> {
-  if (permit.fields) {
-    // A progress message is free text, which could quote a withheld field.
-    const { notify } = exchange;
-    exchange.notify = (method, { progressToken, progress, total }) =>
-      notify(method, { progressToken, progress, total });
+  const params: JsonObject =
+    call.args === undefined ? {} : tool.kind === "tool" ? { name: tool.name, arguments: args } : { ...args };
+  if (call.more) {
+    // Each kind of revision has its own way to continue a call, which the other does not know.
+    const foreign = channel.stateless ? { task: undefined } : { inputResponses: undefined };
+    Object.assign(params, call.more, { requestState }, foreign);
   }
-  const passed = meta && Object.entries(meta).filter(([key]) => !FOR_THIS_HOP.test(key));
-  const params = {
-    name: tool.name,
-    arguments: args,
-    _meta: passed?.length ? Object.fromEntries(passed) : undefined,
-  };
-  return channel.request("tools/call", params, exchange);
+  const passed = call.meta && Object.entries(call.meta).filter(([key]) => !FOR_THIS_HOP.test(key));
+  if (passed?.length) params._meta = Object.fromEntries(passed);
+  return channel.request(call.method ?? METHODS[tool.kind], params, caller);
 }
 
-export function outcomeOf(reply: Reply): Outcome {
-  return reply.error || reply.result.isError === true ? "error" : "ok";
+export function outcomeOf({ result }: Reply, call: Call): Outcome {
+  return !result || result.isError === true ? "error" : isInterim(result, call) ? "continued" : "ok";
 }
 
-export function outcomeOfFailure({ delivery }: UpstreamFailure, exchange: Exchange): Outcome {
+export function outcomeOfFailure({ delivery }: UpstreamFailure, { cancellation }: Caller): Outcome {
   if (delivery === "unsent") return "not_sent";
-  return exchange.cancelled ? "cancelled" : delivery === "rejected" ? "error" : "unknown";
+  return cancellation.cancelled ? "cancelled" : delivery === "rejected" ? "error" : "unknown";
 }
 
 export function refusalForFailure(tool: Tool, failure: UpstreamFailure, mayHaveChanged: boolean): Refusal {

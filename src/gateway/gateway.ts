@@ -4,14 +4,17 @@ import { Refusal } from "../model/refusal.ts";
 import { MINUTE_MS } from "../model/time.ts";
 import type { Policy } from "../policy/policy.ts";
 import { type Store, StoreError } from "../store/store.ts";
-import type { Exchange, Reply } from "../upstreams/upstream.ts";
+import type { Reply } from "../upstreams/caller.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
 import { Rejection } from "./authenticate.ts";
+import type { Call, Client } from "./call.ts";
 import { newCallRecord, refusalRecord } from "./call-log.ts";
 import type { Capability } from "./capability.ts";
 import type { Evidence } from "./evidence.ts";
-import { listTools } from "./listing.ts";
-import type { Pipeline, ToolCall } from "./pipeline.ts";
+import { listTools, viewOf } from "./listing.ts";
+import type { Pipeline } from "./pipeline.ts";
+import type { Rounds } from "./rounds.ts";
+import { Shelves } from "./shelves.ts";
 
 export interface GatewayParts {
   store: Store;
@@ -29,13 +32,19 @@ export class Gateway {
   #strangers = { count: 0, untilMs: 0 };
   #quietUntilMs = 0;
 
-  constructor(private readonly parts: GatewayParts) {}
+  readonly shelves: Shelves;
+  readonly rounds: Rounds;
 
-  async callTool(capability: Capability, call: ToolCall, exchange: Exchange): Promise<Reply | Refusal> {
+  constructor(private readonly parts: GatewayParts) {
+    this.shelves = new Shelves(parts.upstreams, parts.pipeline);
+    this.rounds = parts.pipeline.rounds;
+  }
+
+  async call(capability: Capability, call: Call, client: Client): Promise<Reply | Refusal> {
     const { pipeline, limits } = this.parts;
     this.#inFlight++;
     try {
-      if (this.#inFlight <= limits.calls_in_flight) return await pipeline.call(capability, call, exchange);
+      if (this.#inFlight <= limits.calls_in_flight) return await pipeline.call(capability, call, client);
       const message = `more than ${limits.calls_in_flight} calls are in progress (limits.calls_in_flight).`;
       return await this.reject(
         new Rejection(new Refusal("overloaded", message, { retryAfterSeconds: 1 }), capability.grant),
@@ -50,6 +59,14 @@ export class Gateway {
 
   listTools(capability: Capability): JsonObject[] {
     return listTools(capability, this.parts.upstreams, Date.now());
+  }
+
+  /** Changes whenever what the grant shows does. Undefined once it has ended. It records no refusal. */
+  async stateOf(capability: Capability): Promise<string | undefined> {
+    const { pipeline, upstreams, store } = this.parts;
+    if (!(await pipeline.isLive(capability))) return undefined;
+    const view = viewOf(capability, upstreams, Date.now(), (record) => store.journal.appendSoon(record));
+    return `${capability.policy.version} ${capability.scope.hash} ${view.id}`;
   }
 
   /** For every request but a call, which is checked as it is admitted. */

@@ -5,7 +5,7 @@ import type { Grant } from "../model/grant.ts";
 import { type Json, parseJson, stringifyJson } from "../model/json.ts";
 import { Refusal, type RefusalCode } from "../model/refusal.ts";
 import type { GrantStore, Once } from "../store/store.ts";
-import type { Reply } from "../upstreams/upstream.ts";
+import type { Reply } from "../upstreams/caller.ts";
 import type { Checked } from "./ticket.ts";
 
 export const IDEMPOTENCY_KEY = "remit/idempotency-key";

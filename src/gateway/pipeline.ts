@@ -3,14 +3,16 @@
  *
  *   find tool → validate → scope → idempotency key → preview and approval → dispatch (admit → forward → filter → settle)
  */
-import { canonicalJson, type Json, type JsonObject } from "../model/json.ts";
+
+import { canonicalJson, type Json } from "../model/json.ts";
 import type { CallRecord, JournalRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Store } from "../store/store.ts";
-import { Exchange, type Reply } from "../upstreams/upstream.ts";
+import { Cancellation, type Reply } from "../upstreams/caller.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
+import type { Call, Client } from "./call.ts";
 import { newCallRecord, refusalRecord } from "./call-log.ts";
 import type { Capability } from "./capability.ts";
 import { chargesFor, costOf, previewCharges, routeOf } from "./charges.ts";
@@ -20,26 +22,24 @@ import { checkPin } from "./drift.ts";
 import type { Evidence } from "./evidence.ts";
 import { filterReply, filtersResults } from "./filter.ts";
 import { findPermit } from "./find-tool.ts";
+import { type Checkpoint, GuardedCaller } from "./guarded-caller.ts";
 import { claimOf, IDEMPOTENCY_KEY, recallFirst, remember } from "./idempotency.ts";
+import { holdInterim, isInterim } from "./interim.ts";
 import { viewOf } from "./listing.ts";
 import type { OwnFiles } from "./own-files.ts";
 import { resolvePaths } from "./paths.ts";
 import { needsPlanner, type Planner } from "./planner.ts";
 import { type Previewed, previewArguments, readPreview } from "./preview.ts";
+import { checkUri } from "./resources.ts";
+import { Rounds } from "./rounds.ts";
 import { type Checked, Outdated, type Ticket } from "./ticket.ts";
 import { validateArguments } from "./validate.ts";
-
-export interface ToolCall {
-  /** As it is listed. */
-  name: string;
-  args: Json;
-  meta?: JsonObject;
-}
 
 /** Each repeat means that another call or a person got in first, so a few are enough. */
 const MOST_ATTEMPTS = 16;
 
-export class Pipeline {
+export class Pipeline implements Checkpoint {
+  readonly rounds: Rounds;
   readonly #dispatcher: Dispatcher;
 
   constructor(
@@ -50,25 +50,41 @@ export class Pipeline {
     private readonly ownFiles: OwnFiles,
   ) {
     this.#dispatcher = new Dispatcher(store, upstreams);
+    this.rounds = new Rounds(store);
   }
 
   /** Returns the upstream's reply, or a refusal that the journal holds. */
-  async call(capability: Capability, call: ToolCall, exchange: Exchange): Promise<Reply | Refusal> {
-    const tool = capability.policy.catalog.byListedName.get(call.name);
+  async call(capability: Capability, call: Call, client: Client): Promise<Reply | Refusal> {
     for (let attempt = 1; ; attempt++) {
-      const record = newCallRecord(capability.grant, tool?.id ?? this.evidence.name(call.name));
+      const record = newCallRecord(capability.grant, call.tool?.id ?? this.evidence.name(call.name));
       try {
         if (attempt > MOST_ATTEMPTS)
           throw new Refusal("overloaded", "other calls keep getting in first.", { retryAfterSeconds: 1 });
-        const checked = this.#check(capability, call, tool, record);
-        const key = call.meta?.[IDEMPOTENCY_KEY];
-        const cleared =
-          key === undefined && !needsPlanner(checked)
-            ? plainTicket(capability, checked)
-            : await this.#clear(capability, checked, key, record);
-        return "tool" in cleared
-          ? await this.#dispatcher.send(capability, cleared, record, call.meta, exchange)
-          : cleared;
+        const checked = this.#check(capability, call, record);
+        const isPlain =
+          call.args !== undefined &&
+          call.more?.requestState === undefined &&
+          call.meta?.[IDEMPOTENCY_KEY] === undefined &&
+          !needsPlanner(checked);
+        const ticket = isPlain
+          ? plainTicket(capability, checked)
+          : await this.#clear(capability, call, client, checked, record);
+        if (!("tool" in ticket)) return ticket;
+        const ending = await this.#dispatcher.send(
+          capability,
+          ticket,
+          record,
+          call,
+          new GuardedCaller(this, client, checked.tool.server),
+        );
+        if (ending instanceof Refusal || !ending.result || call.serve || !isInterim(ending.result, call))
+          return ending;
+        return await holdInterim(
+          this,
+          this.rounds,
+          { capability, client, call, checked, ticket, record },
+          ending.result,
+        );
       } catch (error) {
         if (!(error instanceof Refusal || error instanceof Outdated)) throw error;
         // That the grant has ended, or lost a server, comes before any other reason.
@@ -78,18 +94,27 @@ export class Pipeline {
     }
   }
 
-  #check(capability: Capability, call: ToolCall, found: Tool | undefined, record: CallRecord): Checked {
+  async isLive(capability: Capability): Promise<boolean> {
+    const standing = await this.store.grants.standing(capability.grant.id).catch(() => undefined);
+    if (standing) capability.learn(standing);
+    return standing !== undefined && !capability.standing.ended && Date.now() < capability.grant.expiresAt;
+  }
+
+  #check(capability: Capability, call: Call, record: CallRecord): Checked {
     const nowMs = Date.now();
-    const canonical = canonicalJson(call.args);
+    const canonical = canonicalJson(call.args ?? call.more);
     record.arguments = this.evidence.hash(canonical);
+    if (call.method) Object.assign(record, { method: call.method, continues: call.continues });
     capability.checkLive(nowMs);
     record.visible = viewOf(capability, this.upstreams, nowMs, this.#recordSoon).id;
 
-    const permit = findPermit(capability, call.name, found, this.upstreams, nowMs);
-    const tool = found as Tool;
+    const permit = findPermit(capability, call, this.upstreams, nowMs);
+    const tool = call.tool as Tool;
     record.rule = routeOf(capability, tool, permit).rule;
-    checkNoToken(call.meta ? canonical + canonicalJson(call.meta) : canonical);
-    return this.#checkArguments(tool, permit, call.args, record);
+    checkNoToken(call.meta || call.more ? canonical + canonicalJson([call.meta, call.more]) : canonical);
+    if (call.args === undefined) return { tool, permit, args: {} };
+    const checked = this.#checkArguments(tool, permit, call.args, record);
+    return call.identity ? { ...checked, identity: call.identity } : checked;
   }
 
   #checkArguments(tool: Tool, permit: Permit, given: Json, record: CallRecord): Checked {
@@ -100,6 +125,7 @@ export class Pipeline {
     } finally {
       record.checked = this.evidence.checkedValues(tool, permit, args);
     }
+    if (tool.kind === "resource") checkUri(tool, String(args.uri), this.ownFiles);
     checkScope(permit, args, Date.now());
     return { tool, permit, args };
   }
@@ -107,30 +133,43 @@ export class Pipeline {
   /** The stages that read the store. They end in a ticket, or in an answer that needs no upstream. */
   async #clear(
     capability: Capability,
+    call: Call,
+    client: Client,
     checked: Checked,
-    key: Json | undefined,
     record: CallRecord,
   ): Promise<Ticket | Reply> {
     const { tool, permit } = checked;
     // An ended grant must open no plan.
     if (capability.learn(await this.store.grants.standing(capability.grant.id))) throw new Outdated();
+    if (call.args === undefined) {
+      // A request about a task was paid for with the task.
+      return {
+        ...checked,
+        charges: call.continues ? [] : previewCharges(capability, checked),
+        changes: false,
+      };
+    }
+    if (call.more?.requestState !== undefined)
+      return this.rounds.resume(capability, checked, call.more.requestState, record);
+
+    const key = call.meta?.[IDEMPOTENCY_KEY];
     const claim = key === undefined ? undefined : claimOf(capability.grant, key, checked);
     const first = claim && (await recallFirst(this.store.grants, claim));
     if (first) {
       record.replay_of = first.decision;
       await this.#dispatcher.admit(capability, record, { charges: [], durable: false });
       return filtersResults(permit)
-        ? filterReply(first.reply, permit, capability.policy.limits.json_depth)
+        ? filterReply(first.reply, permit, call, capability.policy.limits.json_depth)
         : first.reply;
     }
 
-    const preview = (): Promise<Previewed | undefined> => this.#preview(capability, checked, record);
+    const preview = (): Promise<Previewed | undefined> => this.#preview(capability, client, checked, record);
     const cleared = needsPlanner(checked)
       ? await this.planner.clear(capability, checked, preview)
       : plainTicket(capability, checked);
     if ("tool" in cleared) {
       // Waiting for a preview may have outlasted the permit.
-      findPermit(capability, tool.listedName, tool, this.upstreams, Date.now());
+      findPermit(capability, call, this.upstreams, Date.now());
       return { ...cleared, once: claim && remember(claim, record.decision) };
     }
     record.reason = "preview_only";
@@ -144,6 +183,7 @@ export class Pipeline {
   /** Runs with read-only authority: a declared read tool, or the tool's own dry run, which the caller cannot switch off. */
   async #preview(
     capability: Capability,
+    client: Client,
     checked: Checked,
     parent: CallRecord,
   ): Promise<Previewed | undefined> {
@@ -168,7 +208,14 @@ export class Pipeline {
       record,
     );
     const ticket = { ...preview, charges: previewCharges(capability, preview), changes: false };
-    const reply = await this.#dispatcher.send(capability, ticket, record, undefined, new Exchange());
+    const caller = new GuardedCaller(this, client, previewer.server, new Cancellation());
+    const reply = await this.#dispatcher.send(
+      capability,
+      ticket,
+      record,
+      { name: previewer.listedName, tool: previewer, args: given },
+      caller,
+    );
     if (reply instanceof Refusal) throw reply;
 
     const previewed = readPreview(checked, spec, reply, limits.json_depth);

@@ -21,7 +21,7 @@ import { Refusal } from "../model/refusal.ts";
 import { admits } from "../model/scope.ts";
 import { approvalWhenBound } from "../policy/workflow.ts";
 import type { PlanVerdict, SeenGrant } from "../store/store.ts";
-import type { Reply } from "../upstreams/upstream.ts";
+import type { Reply } from "../upstreams/caller.ts";
 import type { Capability } from "./capability.ts";
 import {
   budgetExceeded,
@@ -59,7 +59,7 @@ export class Planner {
     preview: () => Promise<Previewed | undefined>,
   ): Promise<Ticket | Reply> {
     const { tool, permit, args } = checked;
-    const callKey = callKeyOf(capability.grant.run, tool.id, args);
+    const callKey = callKeyOf(capability.grant.run, tool.id, checked.identity ?? args);
     const latest = await this.book.store.plans.latest(callKey);
     const open = latest && isOpen(latest, Date.now()) ? latest : undefined;
     if (permit.preview_only)

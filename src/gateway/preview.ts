@@ -16,7 +16,7 @@ import type { Substance } from "../model/plan.ts";
 import { Refusal } from "../model/refusal.ts";
 import { shorten } from "../model/text.ts";
 import type { Tool } from "../policy/catalog.ts";
-import type { Reply } from "../upstreams/upstream.ts";
+import type { Reply } from "../upstreams/caller.ts";
 import { pickFields } from "./fields.ts";
 import { parseOrNothing } from "./filter.ts";
 import type { Checked } from "./ticket.ts";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../model/json.ts";
+import type { Json, JsonObject } from "../model/json.ts";
 import type { Charge } from "../model/meters.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Permit } from "../model/scope.ts";
@@ -10,6 +10,8 @@ export interface Checked {
   tool: Tool;
   permit: Permit;
   args: JsonObject;
+  /** What makes two calls the same plan, where that is less than all the arguments. */
+  identity?: JsonObject;
 }
 
 /** A call that has passed every check but admission. */
@@ -22,6 +24,9 @@ export interface Ticket extends Checked {
   /** The grant that an approval issued for it. */
   approval?: SeenGrant;
   once?: Once;
+  /** For a further round of a call: which one, and the state that the server handed out. */
+  round?: number;
+  requestState?: Json;
 }
 
 /** Something changed between a look at the store and the commit. The call is decided afresh. */

@@ -1,41 +1,69 @@
 import type { ServerResponse } from "node:http";
-import { type JsonObject, stringifyJson } from "../model/json.ts";
+import { type Json, type JsonObject, stringifyJson } from "../model/json.ts";
+
+/** Proxies close a stream that stays silent. */
+const KEEP_ALIVE_MS = 20_000;
+/** A client that does not read its stream loses it, before it can fill the gateway's memory. */
+const MOST_UNREAD_BYTES = 16 * 1024 * 1024;
 
 /** Answers with plain JSON, unless something must be said before the answer; then with an event stream. */
 export class Responder {
   #streaming = false;
+  /** Names and values, in turn. */
+  headers: string[] | undefined;
 
   constructor(private readonly response: ServerResponse) {}
 
-  event(message: JsonObject): void {
-    if (this.response.writableEnded) return;
-    if (!this.#streaming) {
-      this.#streaming = true;
-      this.response.writeHead(200, {
-        "content-type": "text/event-stream; charset=utf-8",
-        "cache-control": "no-store",
-        "x-accel-buffering": "no",
-      });
-    }
-    this.response.write(`event: message\ndata: ${stringifyJson(message)}\n\n`);
+  openStream(): void {
+    if (this.#streaming) return;
+    this.#streaming = true;
+    const { response } = this;
+    response.writeHead(200, [
+      "content-type",
+      "text/event-stream; charset=utf-8",
+      "cache-control",
+      "no-store",
+      "x-accel-buffering",
+      "no",
+      ...(this.headers ?? []),
+    ]);
+    response.flushHeaders();
+    const timer = setInterval(() => response.writableEnded || response.write(":\n\n"), KEEP_ALIVE_MS).unref();
+    response.on("close", () => clearInterval(timer));
   }
 
-  finish(status: number, message: JsonObject, headers: string[] = []): void {
+  readonly event = (message: JsonObject): boolean => {
+    const { response } = this;
+    if (response.writableLength > MOST_UNREAD_BYTES) response.destroy();
+    if (response.writableEnded || response.destroyed) return false;
+    this.openStream();
+    response.write(`event: message\ndata: ${stringifyJson({ jsonrpc: "2.0", ...message })}\n\n`);
+    return true;
+  };
+
+  finish(status: number, content: JsonObject | JsonObject[]): void {
     if (this.#streaming) {
-      this.event(message);
+      for (const message of [content].flat()) this.event(message);
       this.response.end();
       return;
     }
-    const body = stringifyJson(message);
-    const length = String(Buffer.byteLength(body));
-    this.response
-      .writeHead(status, [
-        "content-type",
-        "application/json; charset=utf-8",
-        "content-length",
-        length,
-        ...headers,
-      ])
-      .end(body);
+    const body = stringifyJson(content);
+    const headers = [
+      "content-type",
+      "application/json; charset=utf-8",
+      "content-length",
+      String(Buffer.byteLength(body)),
+    ];
+    this.response.writeHead(status, this.headers ? [...headers, ...this.headers] : headers).end(body);
+  }
+
+  fail(status: number, id: Json, error: JsonObject): void {
+    this.finish(status, { jsonrpc: "2.0", id, error });
+  }
+
+  /** With no body: for a notification, a response, or a request that its caller cancelled. */
+  end(status: number): void {
+    if (this.#streaming) this.response.end();
+    else this.response.writeHead(status, this.headers ?? []).end();
   }
 }

@@ -1,137 +1,194 @@
-/** `POST /mcp`: MCP over Streamable HTTP. It sits directly on node:http, because every call passes here. */
-import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
+/** `/mcp`: MCP over Streamable HTTP. It sits directly on node:http, because every call passes here. */
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Deployment } from "../deployment/deployment.ts";
 import { Rejection } from "../gateway/authenticate.ts";
+import type { Capability } from "../gateway/capability.ts";
 import type { Json, JsonObject } from "../model/json.ts";
-import { decodeHeaderValue, HANDSHAKE_REVISIONS, RPC_ERROR, STATELESS_REVISION } from "../model/protocol.ts";
+import { RPC_ERROR } from "../model/protocol.ts";
 import { Refusal } from "../model/refusal.ts";
-import { messageOf } from "../model/text.ts";
 import { StoreError } from "../store/store.ts";
-import { Exchange } from "../upstreams/upstream.ts";
 import { bearerToken, challengeFor, readBody } from "./http-body.ts";
+import { checkHeaders } from "./http-headers.ts";
 import { Responder } from "./http-response.ts";
-import { ProtocolError, readMessage, refusalResult, requestTooLarge } from "./messages.ts";
-import { answer, inStatelessForm, isStateless, unsupportedRevision } from "./methods.ts";
+import { HttpSessions } from "./http-sessions.ts";
+import {
+  errorFor,
+  isRequest,
+  type Message,
+  ProtocolError,
+  readMessages,
+  refusalText,
+  requestTooLarge,
+} from "./messages.ts";
+import { answer, envelopeOf, take } from "./methods.ts";
+import type { Door } from "./request.ts";
+import { Exchange, Session } from "./session.ts";
+import { translate } from "./translate.ts";
+import { Watcher } from "./watcher.ts";
 
 /** How much of a rejected request is read, to record which tool it asked for. */
 const REJECTED_BODY_BYTES = 64 * 1024;
 
-export async function serveMcp(
-  deployment: Deployment,
-  request: IncomingMessage,
-  response: ServerResponse,
-): Promise<void> {
-  const { authenticator, gateway, policy } = deployment;
-  const responder = new Responder(response);
-  const token = bearerToken(request.headers.authorization);
-  let id: Json = null;
-  let stateless = false;
-  try {
-    const caller = authenticator.known(token) ?? (await authenticator.verify(token));
-    if (caller instanceof Rejection) {
-      const tool = caller.grant && (await toolAskedFor(request));
-      return turnAway(responder, await gateway.reject(caller, tool), id, token);
-    }
-    if (request.method !== "POST") {
-      const refusal = await gateway.checkLive(caller);
-      return refusal
-        ? turnAway(responder, refusal, id, token)
-        : void response.writeHead(405, { allow: "POST" }).end();
-    }
-    const body = await readBody(request, policy.limits.request_bytes);
-    if (body === undefined)
-      return responder.finish(413, {
-        jsonrpc: "2.0",
+/** One HTTP request, once its token is verified. */
+interface Visit {
+  request: IncomingMessage;
+  response: ServerResponse;
+  responder: Responder;
+  capability: Capability;
+  session: Session;
+}
+
+interface Outgoing {
+  status: number;
+  message: JsonObject;
+}
+
+export class McpEndpoint {
+  readonly #door: Door;
+  readonly #sessions: HttpSessions;
+
+  constructor(private readonly deployment: Deployment) {
+    this.#door = { deployment, watcher: new Watcher(deployment) };
+    this.#sessions = new HttpSessions(deployment.evidence, deployment.policy.limits.sessions);
+  }
+
+  async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const { authenticator, gateway, policy } = this.deployment;
+    const responder = new Responder(response);
+    const token = bearerToken(request.headers.authorization);
+    let id: Json = null;
+    try {
+      const capability = authenticator.known(token) ?? (await authenticator.verify(token));
+      if (capability instanceof Rejection)
+        throw await gateway.reject(capability, capability.grant && (await toolAskedFor(request)));
+      const session = this.#sessions.find(
+        request.headers["mcp-session-id"] as string | undefined,
+        capability,
+      );
+      if (!session)
+        return responder.fail(404, id, {
+          code: RPC_ERROR.refused,
+          message: "Session not found. Start a new one with initialize.",
+        });
+      const visit = { request, response, responder, capability, session };
+      if (request.method !== "POST") return await this.#serveSession(visit);
+
+      const body = await readBody(request, policy.limits.request_bytes);
+      if (body === undefined)
+        return responder.fail(413, id, requestTooLarge(policy.limits.request_bytes).error);
+      const received = readMessages(body, policy.limits.json_depth);
+      if (Array.isArray(received)) {
+        const replies = (await Promise.all(received.map((message) => this.#receive(visit, message)))).flatMap(
+          (reply) => reply?.message ?? [],
+        );
+        return replies.length > 0 ? responder.finish(200, replies) : responder.end(202);
+      }
+      id = received.id ?? null;
+      const reply = await this.#receive(visit, received);
+      return reply ? responder.finish(reply.status, reply.message) : responder.end(202);
+    } catch (error) {
+      const refusal = error instanceof StoreError ? gateway.refusalFor(error) : error;
+      if (refusal instanceof Refusal) return turnAway(responder, refusal, id, token);
+      responder.fail(
+        error instanceof ProtocolError ? 400 : 500,
         id,
-        ...requestTooLarge(policy.limits.request_bytes).reply,
-      });
-
-    const message = readMessage(body, policy.limits.json_depth);
-    const { method, params = {} } = message;
-    if (message.id === undefined || method === undefined) {
-      const refusal = await gateway.checkLive(caller);
-      return refusal ? turnAway(responder, refusal, id, token) : void response.writeHead(202).end();
+        errorFor(error, this.deployment.site.log),
+      );
     }
-    id = message.id;
-    stateless = isStateless(params);
-    checkHeaders(request.headers, method, params, stateless);
+  }
 
-    const exchange = new Exchange((name, notification) =>
-      responder.event({ jsonrpc: "2.0", method: name, params: notification }),
-    );
+  /** Ends the streams that would otherwise stay open. */
+  close(): void {
+    this.#door.watcher.close();
+  }
+
+  async #receive(
+    { request, response, responder, capability, session: found }: Visit,
+    message: Message,
+  ): Promise<Outgoing | undefined> {
+    if (!isRequest(message)) {
+      await this.#checkLive(capability);
+      take(this.#door, found, message);
+      return undefined;
+    }
+    const { id, method, params = {} } = message;
+    checkHeaders(request.headers, method, params, capability);
+    const envelope = envelopeOf(params);
+    const opens = method === "initialize" && !envelope;
+    const session = opens ? new Session(capability) : found;
+    const exchange = new Exchange(session, responder.event, envelope);
     // Only in the stateless revision does hanging up mean "cancel".
-    if (stateless) response.on("close", () => exchange.cancel());
-    let reply = await answer(gateway, caller, method, params, exchange);
-    if (reply instanceof Refusal) {
-      if (method !== "tools/call" || reply.concernsToken || reply.code === "overloaded")
-        return turnAway(responder, reply, id, token);
-      reply = { result: refusalResult(reply) };
+    if (envelope) response.on("close", () => exchange.outlet && exchange.cancellation.cancel());
+    else session.begin(id, exchange.cancellation);
+    try {
+      const answered = await answer({ door: this.#door, capability, exchange, id, params }, method);
+      if (answered instanceof Refusal && (answered.concernsToken || answered.code === "overloaded"))
+        throw answered;
+      if (opens) responder.headers = ["mcp-session-id", this.#sessions.name(session)];
+      if (exchange.cancellation.cancelled) return undefined;
+      const { result, error } = translate(answered, method, params, exchange.stateless);
+      return {
+        status: envelope && error?.code === RPC_ERROR.missingCapability ? 400 : 200,
+        message: { jsonrpc: "2.0", id, result, error },
+      };
+    } catch (error) {
+      if (!(error instanceof ProtocolError)) throw error;
+      const status = !envelope ? 200 : error.code === RPC_ERROR.methodNotFound ? 404 : 400;
+      return { status, message: { jsonrpc: "2.0", id, error: error.error } };
+    } finally {
+      exchange.outlet = undefined;
+      if (!envelope) session.finish(id);
     }
-    const { result, error } = stateless ? inStatelessForm(reply) : reply;
-    responder.finish(200, { jsonrpc: "2.0", id, result, error });
-  } catch (error) {
-    if (error instanceof StoreError) return turnAway(responder, gateway.refusalFor(error), id, token);
-    if (error instanceof ProtocolError)
-      return responder.finish(statusOf(error, stateless), { jsonrpc: "2.0", id, ...error.reply });
-    deployment.site.log(`Internal error: ${error instanceof Error ? error.stack : messageOf(error)}`);
-    responder.finish(500, {
-      jsonrpc: "2.0",
-      id,
-      error: { code: RPC_ERROR.internal, message: "Internal error." },
-    });
+  }
+
+  /** GET opens a session's stream of notifications, and DELETE ends the session. */
+  async #serveSession({ request, response, responder, capability, session }: Visit): Promise<void> {
+    await this.#checkLive(capability);
+    const id = request.headers["mcp-session-id"];
+    if (typeof id !== "string" || (request.method !== "GET" && request.method !== "DELETE")) {
+      responder.headers = ["allow", "POST"];
+      return responder.end(405);
+    }
+    if (request.method === "DELETE") {
+      this.#sessions.end(id);
+      return responder.end(200);
+    }
+    const { watcher } = this.#door;
+    const outlet = responder.event;
+    // Of several streams of one session, the newest hears.
+    const notify = (method: string): void => void (session.outlet === outlet && outlet({ method }));
+    const watch = { session, notify, end: (): void => responder.end(200) };
+    const overload = watcher.add(watch);
+    if (overload) throw overload;
+    session.outlet = outlet;
+    response.on("close", () => watcher.remove(watch));
+    responder.openStream();
+  }
+
+  async #checkLive(capability: Capability): Promise<void> {
+    const refusal = await this.deployment.gateway.checkLive(capability);
+    if (refusal) throw refusal;
   }
 }
 
-function statusOf({ code }: ProtocolError, stateless: boolean): number {
-  if (code === RPC_ERROR.methodNotFound) return stateless ? 404 : 200;
-  return code === RPC_ERROR.invalidParams && !stateless ? 200 : 400;
-}
-
 function turnAway(responder: Responder, refusal: Refusal, id: Json, token: string): void {
-  const { code, decision, details } = refusal;
-  const error = { code: -32000, message: `Refused: ${refusal.message}`, data: { code, decision } };
-  if (refusal.concernsToken)
-    responder.finish(401, { jsonrpc: "2.0", id, error }, ["www-authenticate", challengeFor(token)]);
-  else
-    responder.finish(code === "overloaded" ? 429 : 503, { jsonrpc: "2.0", id, error }, [
-      "retry-after",
-      String(details.retryAfterSeconds ?? 1),
-    ]);
+  const { code, decision, details, concernsToken } = refusal;
+  responder.headers = concernsToken
+    ? ["www-authenticate", challengeFor(token)]
+    : ["retry-after", String(details.retryAfterSeconds ?? 1)];
+  responder.fail(concernsToken ? 401 : code === "overloaded" ? 429 : 503, id, {
+    code: RPC_ERROR.refused,
+    message: refusalText(refusal),
+    data: { code, decision },
+  });
 }
 
 async function toolAskedFor(request: IncomingMessage): Promise<string | undefined> {
   try {
-    const name = readMessage((await readBody(request, REJECTED_BODY_BYTES)) ?? "", 128).params?.name;
+    const name = [readMessages((await readBody(request, REJECTED_BODY_BYTES)) ?? "", 128)].flat()[0]?.params
+      ?.name;
     return typeof name === "string" ? name : undefined;
   } catch {
     return undefined;
-  }
-}
-
-/** Proxies may route on these headers, so they must say what the body says. */
-function checkHeaders(
-  headers: IncomingHttpHeaders,
-  method: string,
-  params: JsonObject,
-  stateless: boolean,
-): void {
-  const revision = headers["mcp-protocol-version"];
-  if (!stateless) {
-    const known = revision === undefined || (HANDSHAKE_REVISIONS as readonly unknown[]).includes(revision);
-    if (known || method === "initialize") return;
-    if (revision !== STATELESS_REVISION) throw unsupportedRevision(String(revision));
-  }
-  const expected = {
-    "mcp-protocol-version": stateless && STATELESS_REVISION,
-    "mcp-method": method,
-    "mcp-name": params.name,
-  };
-  for (const [name, value] of Object.entries(expected)) {
-    if (value !== undefined && decodeHeaderValue(String(headers[name])) !== value) {
-      throw new ProtocolError(
-        RPC_ERROR.headerMismatch,
-        `The header ${name} does not match the request's body.`,
-      );
-    }
   }
 }

@@ -9,7 +9,12 @@ export interface Message {
   /** Absent for a response. */
   method?: string;
   params?: JsonObject;
+  result?: Json;
+  error?: Json;
 }
+
+/** Revision 2025-03-26 has batches. */
+const MOST_IN_BATCH = 100;
 
 /** A request that is wrong as protocol, before any question of authority. */
 export class ProtocolError extends Error {
@@ -21,26 +26,43 @@ export class ProtocolError extends Error {
     super(message);
   }
 
-  get reply(): { error: JsonObject } {
-    return { error: { code: this.code, message: this.message, data: this.data } };
+  get error(): JsonObject {
+    return { code: this.code, message: this.message, data: this.data };
   }
 }
 
-export function readMessage(text: string, maxDepth: number): Message {
-  let message: Json;
+/** An unexpected failure leaves as one generic error, and the operator gets the rest. */
+export function errorFor(error: unknown, log: (line: string) => void): JsonObject {
+  if (error instanceof ProtocolError) return error.error;
+  log(`Internal error: ${error instanceof Error ? error.stack : error}`);
+  return { code: RPC_ERROR.internal, message: "Internal error." };
+}
+
+export function readMessages(text: string, maxDepth: number): Message | Message[] {
+  let content: Json;
   try {
-    message = parseJson(text, maxDepth);
+    content = parseJson(text, maxDepth);
   } catch (error) {
     if (error instanceof JsonDepthError) throw new ProtocolError(RPC_ERROR.invalidRequest, error.message);
     throw new ProtocolError(RPC_ERROR.parse, "The message is not JSON.");
   }
+  if (!Array.isArray(content)) return asMessage(content);
+  if (content.length > 0 && content.length <= MOST_IN_BATCH) return content.map(asMessage);
+  throw new ProtocolError(RPC_ERROR.invalidRequest, `A batch holds 1 to ${MOST_IN_BATCH} messages.`);
+}
+
+function asMessage(message: Json): Message {
   if (isObject(message) && message.jsonrpc === "2.0") {
     const { id, method, params } = message;
     const hasId = isNumeric(id) || typeof id === "string";
     const named = typeof method === "string" ? hasId || id === undefined : method === undefined && hasId;
     if (named && (params === undefined || isObject(params))) return message as Message;
   }
-  throw new ProtocolError(RPC_ERROR.invalidRequest, "Send one JSON-RPC 2.0 message at a time.");
+  throw new ProtocolError(RPC_ERROR.invalidRequest, "This is not a JSON-RPC 2.0 message.");
+}
+
+export function isRequest(message: Message): message is Message & { id: Json; method: string } {
+  return message.id !== undefined && message.method !== undefined;
 }
 
 export function requestTooLarge(maxBytes: number): ProtocolError {
@@ -50,15 +72,19 @@ export function requestTooLarge(maxBytes: number): ProtocolError {
   );
 }
 
+export function refusalText({ code, message }: Refusal): string {
+  return `${code === "outcome_unknown" ? "Outcome unknown" : "Refused"}: ${message}`;
+}
+
+export function refusalMeta({ code, decision, details }: Refusal): JsonObject {
+  return { "remit/refusal": { code, decision, plan: details.plan, retry_after: details.retryAfterSeconds } };
+}
+
 /** A refusal as a tool result, which a model can read and act on. */
-export function refusalResult({ code, message, decision, details }: Refusal): JsonObject {
+export function refusalResult(refusal: Refusal): JsonObject {
   return {
     isError: true,
-    content: [
-      { type: "text", text: `${code === "outcome_unknown" ? "Outcome unknown" : "Refused"}: ${message}` },
-    ],
-    _meta: {
-      "remit/refusal": { code, decision, plan: details.plan, retry_after: details.retryAfterSeconds },
-    },
+    content: [{ type: "text", text: refusalText(refusal) }],
+    _meta: refusalMeta(refusal),
   };
 }

@@ -1,27 +1,110 @@
 /** The MCP methods that Remit serves. Any other is unknown here, and never reaches a server. */
-import type { Capability } from "../gateway/capability.ts";
-import type { Gateway } from "../gateway/gateway.ts";
-import { asObject, isObject, type JsonObject } from "../model/json.ts";
-import {
-  HANDSHAKE_REVISIONS,
-  IMPLEMENTATION,
-  META,
-  RPC_ERROR,
-  STATELESS_REVISION,
-} from "../model/protocol.ts";
-import type { Refusal } from "../model/refusal.ts";
+import type { Shelf } from "../gateway/shelves.ts";
+import { asObject, isObject, type JsonObject, own } from "../model/json.ts";
+import { HANDSHAKE_REVISIONS, LOG_LEVELS, META, RPC_ERROR, STATELESS_REVISION } from "../model/protocol.ts";
 import { shorten } from "../model/text.ts";
-import type { Exchange, Reply } from "../upstreams/upstream.ts";
-import { ProtocolError } from "./messages.ts";
+import type { Reply } from "../upstreams/caller.ts";
+import { callTool, complete, getPrompt, listTasks, readResource, relayTask, textIn } from "./calls.ts";
+import { discover, initialize } from "./greeting.ts";
+import { type Message, ProtocolError } from "./messages.ts";
+import type { Answer, Door, McpRequest } from "./request.ts";
+import type { Session } from "./session.ts";
+import { listen, subscribeToResource, unsubscribeFromResource } from "./subscriptions.ts";
+import { translateDefinition } from "./translate.ts";
 
-const CAPABILITIES = { tools: {} };
-const NOT_CACHEABLE = { ttlMs: 0, cacheScope: "private" };
+interface Method {
+  answer(request: McpRequest, method: string): Answer | Promise<Answer>;
+  /** The pipeline checks the grant, and records the call. For the other methods it is checked here. */
+  isCall?: true;
+  /** Where it exists in one kind of revision only: whether that is the stateless one. */
+  stateless?: boolean;
+}
 
-export function isStateless(params: JsonObject): boolean {
-  const revision = isObject(params._meta) ? params._meta[META.revision] : undefined;
-  if (revision === undefined) return false;
-  if (revision !== STATELESS_REVISION) throw unsupportedRevision(String(revision));
-  return true;
+function shelf(name: "resources" | "templates" | "prompts", member: string): Method {
+  return {
+    async answer({ door, capability, exchange }) {
+      const { items, unavailable }: Shelf = await door.deployment.gateway.shelves[name](capability, exchange);
+      return {
+        result: {
+          [member]: items,
+          _meta: Object.keys(unavailable).length > 0 ? { "remit/unavailable": unavailable } : undefined,
+        },
+      };
+    },
+  };
+}
+
+const METHODS: Record<string, Method> = {
+  initialize: { answer: initialize, stateless: false },
+  "server/discover": { answer: discover, stateless: true },
+  ping: { answer: () => ({ result: {} }), stateless: false },
+  "logging/setLevel": { answer: setLogLevel, stateless: false },
+
+  "tools/list": { answer: listTools },
+  "tools/call": { answer: callTool, isCall: true },
+  "prompts/list": shelf("prompts", "prompts"),
+  "prompts/get": { answer: getPrompt, isCall: true },
+  "resources/list": shelf("resources", "resources"),
+  "resources/templates/list": shelf("templates", "resourceTemplates"),
+  "resources/read": { answer: readResource, isCall: true },
+  "completion/complete": { answer: complete, isCall: true },
+
+  "resources/subscribe": { answer: subscribeToResource, isCall: true, stateless: false },
+  "resources/unsubscribe": { answer: unsubscribeFromResource, stateless: false },
+  "subscriptions/listen": { answer: listen, stateless: true },
+
+  "tasks/get": { answer: relayTask, isCall: true },
+  "tasks/cancel": { answer: relayTask, isCall: true },
+  "tasks/update": { answer: relayTask, isCall: true, stateless: true },
+  "tasks/result": { answer: relayTask, isCall: true, stateless: false },
+  "tasks/list": { answer: listTasks, stateless: false },
+};
+
+/** In a hosted run whose grant is revoked, the client stays connected, and sees no tool. */
+const ALWAYS_IN_HOSTED_RUN = new Set([
+  "initialize",
+  "server/discover",
+  "ping",
+  "logging/setLevel",
+  "tools/list",
+  "subscriptions/listen",
+]);
+
+export function answer(request: McpRequest, name: string): Answer | Promise<Answer> {
+  const { door, capability, exchange } = request;
+  const method = own(METHODS, name);
+  if (method?.isCall && method.stateless !== !exchange.stateless) return method.answer(request, name);
+  const checked =
+    door.host && ALWAYS_IN_HOSTED_RUN.has(name)
+      ? Promise.resolve(undefined)
+      : door.deployment.gateway.checkLive(capability);
+  return checked.then((refusal) => {
+    if (refusal) return refusal;
+    if (!method || method.stateless === !exchange.stateless)
+      throw new ProtocolError(RPC_ERROR.methodNotFound, `Remit does not serve ${shorten(name, 64)}.`);
+    return method.answer(request, name);
+  });
+}
+
+/** For a client's notifications, and its responses to Remit's requests. */
+export function take(
+  { deployment }: Door,
+  session: Session,
+  { id, method, params, result, error }: Message,
+): void {
+  if (method === undefined)
+    session.answer(id, result === undefined ? { error: asObject(error) } : { result: asObject(result) });
+  else if (method === "notifications/cancelled") session.cancel(params?.requestId);
+  else if (method === "notifications/roots/list_changed") deployment.site.upstreams.rootsChanged(session);
+}
+
+/** The request's `_meta`, if it is one of the stateless revision. */
+export function envelopeOf({ _meta }: JsonObject): JsonObject | undefined {
+  if (!isObject(_meta) || _meta[META.revision] === undefined) return undefined;
+  if (_meta[META.revision] !== STATELESS_REVISION) throw unsupportedRevision(String(_meta[META.revision]));
+  if (!isObject(_meta[META.clientCapabilities]))
+    throw new ProtocolError(RPC_ERROR.invalidParams, `_meta lacks ${META.clientCapabilities}.`);
+  return _meta;
 }
 
 export function unsupportedRevision(requested: string): ProtocolError {
@@ -29,60 +112,18 @@ export function unsupportedRevision(requested: string): ProtocolError {
   return new ProtocolError(RPC_ERROR.unsupportedRevision, "Unsupported protocol version", data);
 }
 
-export function answer(
-  gateway: Gateway,
-  capability: Capability,
-  method: string,
-  params: JsonObject,
-  exchange: Exchange,
-): Promise<Reply | Refusal> {
-  const { name, arguments: args, _meta: meta } = params;
-  if (method !== "tools/call" || typeof name !== "string")
-    return answerLocally(gateway, capability, method, params);
-  return gateway.callTool(
-    capability,
-    { name, args: args ?? {}, meta: isObject(meta) ? meta : undefined },
-    exchange,
-  );
-}
-
-async function answerLocally(
-  gateway: Gateway,
-  capability: Capability,
-  method: string,
-  params: JsonObject,
-): Promise<Reply | Refusal> {
-  const refusal = await gateway.checkLive(capability);
-  if (refusal) return refusal;
-  switch (method) {
-    case "initialize": {
-      const protocolVersion =
-        HANDSHAKE_REVISIONS.find((known) => known === params.protocolVersion) ?? HANDSHAKE_REVISIONS[0];
-      return { result: { protocolVersion, capabilities: CAPABILITIES, serverInfo: IMPLEMENTATION } };
-    }
-    case "server/discover":
-      return {
-        result: { supportedVersions: [STATELESS_REVISION], capabilities: CAPABILITIES, ...NOT_CACHEABLE },
-      };
-    case "ping":
-      return { result: {} };
-    case "tools/list":
-      return { result: { tools: gateway.listTools(capability), ...(isStateless(params) && NOT_CACHEABLE) } };
-    case "tools/call":
-      throw new ProtocolError(RPC_ERROR.invalidParams, "tools/call needs the tool's name.");
-    default:
-      throw new ProtocolError(RPC_ERROR.methodNotFound, `Remit does not serve ${shorten(method, 64)}.`);
-  }
-}
-
-/** The members that every result has in the stateless revision. */
-export function inStatelessForm(reply: Reply): Reply {
-  if (!reply.result) return reply;
+function listTools(request: McpRequest): Reply {
+  const { door, capability, exchange } = request;
+  const tools = door.host?.listTools(request) ?? door.deployment.gateway.listTools(capability);
   return {
-    result: {
-      resultType: "complete",
-      ...reply.result,
-      _meta: { ...asObject(reply.result._meta), [META.serverInfo]: IMPLEMENTATION },
-    },
+    result: { tools: tools.map((definition) => translateDefinition(definition, exchange.stateless)) },
   };
+}
+
+function setLogLevel({ exchange, params }: McpRequest): Reply {
+  const level = textIn(params, "level");
+  if (!LOG_LEVELS.includes(level))
+    throw new ProtocolError(RPC_ERROR.invalidParams, `The level must be one of ${LOG_LEVELS.join(", ")}.`);
+  exchange.session.logLevel = level;
+  return { result: {} };
 }

@@ -14,6 +14,8 @@ export interface Actor {
 export interface Run extends Actor {
   id: string;
   purpose?: string;
+  /** For a hosted run: what finds it again, and the folder that its client works in. */
+  hosted?: { key: string; workspace: string };
   inputs: Inputs;
   step: string;
   /** The current step's grant. */
@@ -66,6 +68,11 @@ export interface RevocationTarget {
 
 export interface Revocation extends RevocationTarget {
   revokedAt: number;
+}
+
+/** A path on which a grant's renewals share its place, and everything that derives from it lies below. */
+export function lineageOf(grant: Grant): string {
+  return `${grant.run}/${grant.step}/${grant.approval ? `${grant.id}/` : ""}`;
 }
 
 export function serverOf(toolId: string): string {

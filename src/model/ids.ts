@@ -4,7 +4,9 @@ import { customAlphabet } from "nanoid";
 // Letters and digits only, so that a double click selects the whole id. 20 of them hold 119 bits.
 const random = customAlphabet("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", 20);
 
-export function newId(prefix: "run" | "grt" | "tok" | "dec" | "chn" | "key" | "pln" | "ses" | "msg"): string {
+export function newId(
+  prefix: "run" | "grt" | "tok" | "dec" | "chn" | "key" | "pln" | "ses" | "rnd" | "msg",
+): string {
   return `${prefix}_${random()}`;
 }
 

@@ -1,2 +1,2 @@
-/** How an admitted call ended. */
-export type Outcome = "ok" | "error" | "cancelled" | "not_sent" | "unknown";
+/** How an admitted call ended. `continued`: it became a task, or needs another round, and later records name it. */
+export type Outcome = "ok" | "error" | "continued" | "cancelled" | "not_sent" | "unknown";

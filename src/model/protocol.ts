@@ -11,6 +11,9 @@ export const META = {
   clientInfo: "io.modelcontextprotocol/clientInfo",
   clientCapabilities: "io.modelcontextprotocol/clientCapabilities",
   serverInfo: "io.modelcontextprotocol/serverInfo",
+  logLevel: "io.modelcontextprotocol/logLevel",
+  subscriptionId: "io.modelcontextprotocol/subscriptionId",
+  relatedTask: "io.modelcontextprotocol/related-task",
 } as const;
 
 export const RPC_ERROR = {
@@ -19,7 +22,11 @@ export const RPC_ERROR = {
   methodNotFound: -32601,
   invalidParams: -32602,
   internal: -32603,
+  refused: -32000,
+  /** Before the stateless revision, which uses `invalidParams`. */
+  resourceNotFound: -32002,
   headerMismatch: -32020,
+  missingCapability: -32021,
   unsupportedRevision: -32022,
 } as const;
 
@@ -28,13 +35,23 @@ export const IMPLEMENTATION: { name: string; version: string } = {
   version: createRequire(import.meta.url)("../../package.json").version,
 };
 
-/** A value as an `Mcp-Name` or `Mcp-Param-*` header carries it. */
-export function encodeHeaderValue(value: string): string {
-  const plain = /^[!-~](?:[ -~]*[!-~])?$/.test(value) && !value.startsWith("=?base64?");
-  return plain ? value : `=?base64?${Buffer.from(value).toString("base64")}?=`;
-}
+/** Notifications of a changed list, by their names in `subscriptions/listen`. */
+export const LIST_CHANGES = {
+  toolsListChanged: "notifications/tools/list_changed",
+  promptsListChanged: "notifications/prompts/list_changed",
+  resourcesListChanged: "notifications/resources/list_changed",
+} as const;
 
-export function decodeHeaderValue(header: string): string {
-  const [, encoded] = /^=\?base64\?(.*)\?=$/.exec(header) ?? [];
-  return encoded === undefined ? header : Buffer.from(encoded, "base64").toString();
-}
+/** What a server can ask of a client, by method. The names are also the client's capabilities. */
+export const ASKS: Readonly<Record<string, string>> = {
+  "sampling/createMessage": "sampling",
+  "elicitation/create": "elicitation",
+  "roots/list": "roots",
+};
+
+export const TASKS_EXTENSION = "io.modelcontextprotocol/tasks";
+
+export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+/** Among a server's tool definitions, the key of its instructions and capabilities. No tool can be declared under it. */
+export const ABOUT_SERVER = "";

@@ -70,6 +70,10 @@ export interface CallRecord extends Subjects {
   preview_of?: string;
   /** For a call answered from its idempotency key: the decision of the call that was sent. */
   replay_of?: string;
+  /** For a further round of a call, or a request about its task: the decision of the first. */
+  continues?: string;
+  /** Where it is not the usual one for what is called. */
+  method?: string;
 }
 
 export interface OutcomeRecord extends Subjects {

@@ -12,12 +12,12 @@ import { RequestError } from "../model/request-error.ts";
 import { scopeOf } from "../model/scope.ts";
 import { BindingError } from "./bind-constraint.ts";
 import { Budget } from "./budget.ts";
-import { Catalog } from "./catalog.ts";
+import { Catalog, type Tool } from "./catalog.ts";
 import { checkStep, checkTool } from "./check-rules.ts";
 import { lookupIn } from "./inputs.ts";
 import { narrowScope } from "./narrow.ts";
 import { clausePath, grantedPermit } from "./rule.ts";
-import { type Agent, compileAgent, type Step } from "./workflow.ts";
+import { type Agent, compileAgent, reachableSteps, type Step } from "./workflow.ts";
 
 export interface Identity {
   roles: string[];
@@ -112,9 +112,7 @@ export class Policy {
       const key = canonicalJson([actor.agent, step.name, roles, step.references.map(lookup)]);
       let ceiling = this.#scopes.get(key);
       if (!ceiling) {
-        const rules = [...step.rules.values()].filter(({ tool }) =>
-          roles.some((role) => this.#roles.get(role)?.has(tool.id)),
-        );
+        const rules = [...step.rules.values()].filter(({ tool }) => this.#mayUse(roles, tool));
         const bindings = { lookup, folder: this.config.folderOf(step.path) };
         ceiling = sealScope(scopeOf(rules.map((rule) => grantedPermit(rule, step.ttlMs, bindings))));
         this.#scopes.set(key, ceiling);
@@ -129,6 +127,17 @@ export class Policy {
         ? new RequestError(error.code, error.message, step.source)
         : error;
     }
+  }
+
+  /** All that the user's roles allow in this step and those that can follow it. */
+  reachableTools(actor: Actor, from: string): Tool[] {
+    const { roles } = this.identify(actor);
+    const rules = reachableSteps(this.agent(actor.agent), from).flatMap((step) => [...step.rules.values()]);
+    return [...new Set(rules.map(({ tool }) => tool))].filter((tool) => this.#mayUse(roles, tool));
+  }
+
+  #mayUse(roles: string[], { id }: Tool): boolean {
+    return roles.some((role) => this.#roles.get(role)?.has(id));
   }
 
   /** The line that decides on a tool, or on one of its arguments, in a step. */

@@ -54,6 +54,8 @@ export type IssueVerdict =
 export interface GrantStore {
   issue(issue: Issue): Promise<IssueVerdict>;
   run(id: string): Promise<Run | undefined>;
+  /** The hosted runs that have not ended, or the one with this key. */
+  hostedRuns(key?: string): Promise<Run[]>;
   grant(id: string): Promise<Grant | undefined>;
   scopeText(hash: string): Promise<string | undefined>;
   standing(grant: string): Promise<Standing>;
@@ -106,6 +108,8 @@ export interface CallStore {
   /** Checks that the grants are live, reserves every charge, spends the approval and writes the record, or does nothing. */
   admit(admission: Admission): Promise<AdmissionVerdict>;
   settle(settlement: Settlement): Promise<void>;
+  /** Stores what `recall` is to find under the key, for a day. */
+  keep(entry: Once): Promise<void>;
   /** Whether the charges would fit now. It reserves nothing. */
   findShortfall(charges: Charge[]): Promise<Shortfall | undefined>;
   /** What is used now on each meter whose name starts so. */

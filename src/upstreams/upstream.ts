@@ -1,21 +1,8 @@
 /** What the pipeline needs from whatever runs a tool. */
+
 import type { Actor } from "../model/grant.ts";
 import type { JsonObject } from "../model/json.ts";
-
-export type Reply = { result: JsonObject; error?: undefined } | { error: JsonObject; result?: undefined };
-
-/** The caller's side of one call in progress. Lighter than an AbortController, which costs a tenth of a call. */
-export class Exchange {
-  cancelled = false;
-  onCancel: (() => void) | undefined;
-
-  constructor(public notify: (method: string, params: JsonObject) => void = () => {}) {}
-
-  cancel(): void {
-    this.cancelled = true;
-    this.onCancel?.();
-  }
-}
+import type { Caller, Reply } from "./caller.ts";
 
 /**
  * - `unsent`: no byte of the call left Remit.
@@ -47,7 +34,9 @@ export type Definitions = ReadonlyMap<string, JsonObject>;
 /** A way to a server, held open until `release`. */
 export interface Channel {
   readonly definitions: Definitions;
-  request(method: string, params: JsonObject, exchange: Exchange): Promise<Reply>;
+  /** Whether the server is spoken to in the stateless revision. */
+  readonly stateless: boolean;
+  request(method: string, params: JsonObject, caller: Caller): Promise<Reply>;
   release(): void;
 }
 
@@ -57,9 +46,11 @@ export interface Holder extends Actor {
 
 export interface Upstream {
   /** A channel that is ready now, if there is one. */
-  held(holder: Holder): Channel | undefined;
+  held(holder: Holder, caller: Caller): Channel | undefined;
   /** Connects if need be. Without a holder, the channel serves only to read definitions. */
-  open(holder?: Holder): Promise<Channel>;
+  open(holder?: Holder, caller?: Caller): Promise<Channel>;
+  /** Tells the connections that serve only this client that its roots have changed. */
+  rootsChanged?(session: object): void;
   /** What the server offered when it was last asked. */
   readonly lastSeen: Definitions | undefined;
 }

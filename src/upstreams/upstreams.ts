@@ -10,6 +10,8 @@ const SURVEYS_AT_ONCE = 8;
 export class Upstreams {
   /** Grows whenever a server's tools are read, so that what was derived from them can be redone. */
   generation = 0;
+  /** Hears when a server announces that one of its lists has changed. */
+  onListChanged: ((server: string, notification: string) => void) | undefined;
   readonly #servers = new Map<string, Upstream>();
   readonly #pools: Pool[];
   readonly #surveysAtOnce: number;
@@ -23,12 +25,22 @@ export class Upstreams {
     this.#surveysAtOnce = Math.min(SURVEYS_AT_ONCE, upstream_processes);
     for (const launch of launches) {
       const pool = launch.target.kind === "command" ? processes : sessions;
-      this.#servers.set(launch.server, new McpServer(launch, pool, environment, () => this.generation++));
+      this.#servers.set(
+        launch.server,
+        new McpServer(launch, pool, environment, {
+          listed: () => this.generation++,
+          changed: (notification) => this.onListChanged?.(launch.server, notification),
+        }),
+      );
     }
   }
 
   get(server: string): Upstream {
     return this.#servers.get(server) as Upstream;
+  }
+
+  rootsChanged(session: object): void {
+    for (const server of this.#servers.values()) server.rootsChanged?.(session);
   }
 
   /** Asks every server for its tools. One that fails does not stop the rest. */

@@ -1,5 +1,5 @@
 /** What people and orchestrators can do to a plan. */
-import { type Decision, describeRules, maySign } from "../../model/approval.ts";
+import { type Decision, describeRules, impliedStanding, maySign } from "../../model/approval.ts";
 import { isOpen, type Plan, type PlanState, revise, stateOf } from "../../model/plan.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import { RequestError } from "../../model/request-error.ts";
@@ -77,7 +77,13 @@ export function attest(
     if (plan.decisions.some(({ kind, verdict }) => kind === "confirmation" && verdict === statement.verdict))
       return { kind: "saved" };
     checkOpen(plan);
-    return record(book, plan, { kind: "confirmation", by, time: rfc3339(Date.now()), ...statement });
+    return record(book, plan, {
+      kind: "confirmation",
+      by,
+      time: rfc3339(Date.now()),
+      standing: statement.verdict === "approve" ? impliedStanding(plan.rules) : undefined,
+      ...statement,
+    });
   });
 }
 

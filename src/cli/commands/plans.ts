@@ -3,7 +3,7 @@ import { type Statement, signDecision } from "../../broker/approvals/artifact.ts
 import { checkSigner, findPlan, submitSignature } from "../../broker/approvals/decide.ts";
 import { type PlanView, viewPlan } from "../../broker/approvals/view.ts";
 import { MAX_REASON_LENGTH } from "../../broker/requests.ts";
-import type { StandingTerms } from "../../model/approval.ts";
+import { impliedStanding, type StandingTerms } from "../../model/approval.ts";
 import { describeCost, describePlan } from "../../model/describe-plan.ts";
 import { plural } from "../../model/text.ts";
 import { describeDuration } from "../../model/time.ts";
@@ -69,9 +69,11 @@ export function reject(options: SignOptions & { reason?: string }, id: string): 
   return sign(options, id, { verdict: "reject", reason });
 }
 
-function sign(options: SignOptions, id: string, statement: Statement): Promise<void> {
+function sign(options: SignOptions, id: string, given: Statement): Promise<void> {
   return withPlans(options, async (book) => {
     const plan = await findPlan(book, id);
+    const implied = given.verdict === "approve" ? impliedStanding(plan.rules) : undefined;
+    const statement = { ...given, standing: given.standing ?? implied };
     await checkSigner(book, plan, options.as, statement);
     const key = await currentKey(book.store.approvers, options.as);
     const shown = [

@@ -1,5 +1,5 @@
 import type { Charge, Shortfall } from "../../model/meters.ts";
-import type { Admission, AdmissionVerdict, CallStore, SeenGrant, Settlement } from "../store.ts";
+import type { Admission, AdmissionVerdict, CallStore, Once, SeenGrant, Settlement } from "../store.ts";
 import type { Commits, Transaction } from "./commits.ts";
 import type { Database } from "./database.ts";
 import { readUsage } from "./ledger.ts";
@@ -51,6 +51,12 @@ export class SqliteCalls implements CallStore {
       if (plan) writePlan(this.database, plan);
       if (once) (release ? freeKey : writeReply)(this.database, once);
       transaction.records.push(record);
+    }, false);
+  }
+
+  keep(entry: Once): Promise<void> {
+    return this.commits.run(({ nowMs }) => {
+      if (!claimReply(this.database, entry, nowMs)) writeReply(this.database, entry);
     }, false);
   }
 

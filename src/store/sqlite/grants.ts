@@ -32,6 +32,8 @@ export class SqliteGrants implements GrantStore {
       );
       if (current?.ended_at !== null) return { kind: "run_ended" };
       if (current.grant_id !== replaces) return { kind: "overtaken" };
+    } else if (run.hosted && this.#hostedRuns(run.hosted.key).length > 0) {
+      return { kind: "overtaken" };
     }
     if (!claimReply(database, once, transaction.nowMs)) return { kind: "overtaken" };
 
@@ -46,9 +48,10 @@ export class SqliteGrants implements GrantStore {
       );
     }
     database.run(
-      "INSERT INTO runs VALUES (?, ?, NULL, ?) ON CONFLICT DO UPDATE SET grant_id = excluded.grant_id, body = excluded.body",
+      "INSERT INTO runs VALUES (?, ?, NULL, ?, ?) ON CONFLICT (id) DO UPDATE SET grant_id = excluded.grant_id, body = excluded.body",
       run.id,
       grant.id,
+      run.hosted?.key ?? null,
       stringifyJson(run),
     );
     transaction.records.push(record);
@@ -61,6 +64,18 @@ export class SqliteGrants implements GrantStore {
       id,
     );
     return row && { ...(parseJson(row.body) as unknown as Run), endedAt: row.ended_at ?? undefined };
+  }
+
+  async hostedRuns(key?: string): Promise<Run[]> {
+    return this.#hostedRuns(key);
+  }
+
+  #hostedRuns(key: string | undefined): Run[] {
+    const sql =
+      "SELECT body FROM runs WHERE hosted IS NOT NULL AND ended_at IS NULL AND hosted = coalesce(?, hosted)";
+    return this.database
+      .all<{ body: string }>(sql, key ?? null)
+      .map(({ body }) => parseJson(body) as unknown as Run);
   }
 
   async grant(id: string): Promise<Grant | undefined> {

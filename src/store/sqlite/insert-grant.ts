@@ -1,8 +1,7 @@
-import type { Grant, SealedScope, Standing } from "../../model/grant.ts";
+import { type Grant, lineageOf, type SealedScope, type Standing } from "../../model/grant.ts";
 import { stringifyJson } from "../../model/json.ts";
 import type { Database } from "./database.ts";
 import { revokedServers } from "./revocations.ts";
-import { lineageOf } from "./standing.ts";
 
 /** A new grant starts without the servers that are revoked now. */
 export function insertGrant(database: Database, grant: Grant, scope: SealedScope): Standing {

@@ -12,7 +12,8 @@ const MIGRATIONS = [
     retired_at INTEGER, compromised INTEGER NOT NULL DEFAULT 0
   ) STRICT;
 
-  CREATE TABLE runs (id TEXT PRIMARY KEY, grant_id TEXT NOT NULL, ended_at INTEGER, body TEXT NOT NULL) STRICT;
+  CREATE TABLE runs (id TEXT PRIMARY KEY, grant_id TEXT NOT NULL, ended_at INTEGER, hosted TEXT, body TEXT NOT NULL) STRICT;
+  CREATE UNIQUE INDEX hosted_runs ON runs (hosted) WHERE hosted IS NOT NULL AND ended_at IS NULL;
   CREATE TABLE scopes (hash TEXT PRIMARY KEY, permits TEXT NOT NULL) STRICT;
   CREATE TABLE grants (
     id TEXT PRIMARY KEY, ended TEXT, revoked_servers TEXT, expires_at INTEGER NOT NULL, lineage TEXT NOT NULL,

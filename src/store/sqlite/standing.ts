@@ -1,5 +1,5 @@
 /** Whether a grant is live is one row. A revocation writes to that row, so a restoration revives nothing. */
-import type { Grant, Standing } from "../../model/grant.ts";
+import type { Standing } from "../../model/grant.ts";
 import type { Transaction } from "./commits.ts";
 import type { Database, Parameter } from "./database.ts";
 
@@ -13,11 +13,6 @@ export function readStanding(database: Database, grant: string): Standing {
     ended: row.ended ?? undefined,
     revokedServers: row.revoked_servers ? JSON.parse(row.revoked_servers) : [],
   };
-}
-
-/** A path on which a grant's renewals share its place, and everything that derives from it lies below. */
-export function lineageOf(grant: Grant): string {
-  return `${grant.run}/${grant.step}/${grant.approval ? `${grant.id}/` : ""}`;
 }
 
 /** Some of the grants that have not ended. */

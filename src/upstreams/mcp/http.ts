@@ -6,7 +6,7 @@ import { EventStream } from "./event-stream.ts";
 import { eventBody, isEventStream, type Position, wholeBody } from "./http-body.ts";
 import { type Abortable, Disconnection, failureFor, HttpOrigin } from "./http-origin.ts";
 import { SseSession } from "./http-sse.ts";
-import { IdTable } from "./id-table.ts";
+import { IdTable } from "../../model/id-table.ts";
 import {
   ACCEPT_MS,
   type Environment,

@@ -1,4 +1,6 @@
 /** JSON-RPC with one server. Requests go out under Remit's own ids, so that callers can never collide. */
+
+import { IdTable } from "../../model/id-table.ts";
 import {
   asObject,
   isObject,
@@ -11,15 +13,16 @@ import {
 } from "../../model/json.ts";
 import { RPC_ERROR } from "../../model/protocol.ts";
 import { describeDuration } from "../../model/time.ts";
-import { type Exchange, type Reply, UpstreamFailure } from "../upstream.ts";
-import { IdTable } from "./id-table.ts";
+import { type Caller, type Cancellation, errorReply, type Reply } from "../caller.ts";
+import { UpstreamFailure } from "../upstream.ts";
+import type { Suspects } from "./backchannel.ts";
 import type { Environment, Transport, TransportEvents } from "./transport.ts";
 
 interface Pending {
   resolve(reply: Reply): void;
   reject(failure: UpstreamFailure): void;
   timer: NodeJS.Timeout;
-  exchange: Exchange | undefined;
+  caller: Caller | undefined;
   progressToken: Json | undefined;
 }
 
@@ -27,11 +30,14 @@ export interface RequestOptions {
   /** Progress starts the wait anew. */
   timeoutMs: number;
   headers: Record<string, string>;
-  exchange?: Exchange;
+  caller?: Caller;
+  cancellation?: Cancellation;
 }
 
 export interface RpcEvents {
-  notification(method: string, params: JsonObject): void;
+  /** Resolves to nothing if the server withdrew its request. */
+  request(id: Json, method: string, params: JsonObject, suspects: Suspects): Promise<Reply | undefined>;
+  notification(method: string, params: JsonObject, suspects: Suspects): void;
   closed(failure: UpstreamFailure): void;
 }
 
@@ -42,6 +48,7 @@ export class Rpc {
   readonly #transport: Transport;
   readonly #pending = new IdTable<Pending>();
   #lastId = 0;
+  #asking = 0;
   #failure: UpstreamFailure | undefined;
   #closing: Promise<void> | undefined;
   /** Sent with notifications and responses. */
@@ -62,23 +69,20 @@ export class Rpc {
   request(
     method: string,
     params: JsonObject,
-    { timeoutMs, headers, exchange }: RequestOptions,
+    { timeoutMs, headers, caller, cancellation }: RequestOptions,
   ): Promise<Reply> {
     if (this.#failure)
       return Promise.reject(new UpstreamFailure("unsent", this.#failure.message, this.#failure.detail));
-    if (exchange?.cancelled)
+    if (cancellation?.cancelled)
       return Promise.reject(new UpstreamFailure("unsent", "was not asked: the call was cancelled"));
     const id = ++this.#lastId;
     const meta = asObject(params._meta);
     const { progressToken } = meta;
     const sent = progressToken === undefined ? params : { ...params, _meta: { ...meta, progressToken: id } };
     return new Promise((resolve, reject) => {
-      const timer = setTimeout(
-        () => this.#giveUp(id, `did not answer within ${describeDuration(timeoutMs)}`),
-        timeoutMs,
-      );
-      this.#pending.set(id, { resolve, reject, timer, exchange, progressToken });
-      if (exchange) exchange.onCancel = () => this.#giveUp(id, "was told that the call is cancelled");
+      const timer = setTimeout(() => this.#onSilence(id, timeoutMs), timeoutMs);
+      this.#pending.set(id, { resolve, reject, timer, caller, progressToken });
+      if (cancellation) cancellation.onCancel = () => this.#giveUp(id, "was told that the call is cancelled");
       this.#transport.send({
         id,
         headers,
@@ -89,6 +93,10 @@ export class Rpc {
 
   notify(method: string, params?: JsonObject): Promise<void> {
     return this.#send({ method, params });
+  }
+
+  listen(): void {
+    this.#transport.listen?.(this.headers);
   }
 
   close(failure = STOPPED): Promise<void> {
@@ -111,6 +119,12 @@ export class Rpc {
     const pending = this.#pending.take(id);
     clearTimeout(pending?.timer);
     return pending;
+  }
+
+  #onSilence(id: number, timeoutMs: number): void {
+    // A server that waits for a person's answer is not hanging.
+    if (this.#asking > 0) this.#pending.get(id)?.timer.refresh();
+    else this.#giveUp(id, `did not answer within ${describeDuration(timeoutMs)}`);
   }
 
   #giveUp(id: number, why: string): void {
@@ -138,13 +152,8 @@ export class Rpc {
   #dispatch({ id, method, params, result, error }: JsonObject, about: number | undefined): void {
     const { redactor } = this.environment;
     if (typeof method === "string") {
-      if (id === undefined) this.#onNotification(method, redactor.json(asObject(params)));
-      else if (method === "ping") void this.#send({ id, result: {} });
-      else
-        void this.#send({
-          id,
-          error: { code: RPC_ERROR.methodNotFound, message: "Remit does not pass on this request." },
-        });
+      if (id === undefined) this.#onNotification(method, redactor.json(asObject(params)), about);
+      else void this.#onRequest(id, method, redactor.json(asObject(params)), about);
     } else if (isObject(result) || isObject(error)) {
       const answered = about ?? Number(id);
       this.#transport.settle?.(answered);
@@ -154,14 +163,29 @@ export class Rpc {
     }
   }
 
-  #onNotification(method: string, params: JsonObject): void {
+  #suspects(about: number | undefined): Suspects {
+    return (about === undefined ? this.#pending.ids() : [about]).flatMap(
+      (id) => this.#pending.get(id)?.caller ?? [],
+    );
+  }
+
+  async #onRequest(id: Json, method: string, params: JsonObject, about: number | undefined): Promise<void> {
+    this.#asking++;
+    const reply = await this.events
+      .request(id, method, params, this.#suspects(about))
+      .catch(() => errorReply(RPC_ERROR.internal, "Internal error."));
+    this.#asking--;
+    if (reply) await this.#send({ id, ...reply });
+  }
+
+  #onNotification(method: string, params: JsonObject, about: number | undefined): void {
     if (method !== "notifications/progress") {
-      this.events.notification(method, params);
+      this.events.notification(method, params, this.#suspects(about));
       return;
     }
     const pending = this.#pending.get(Number(params.progressToken));
     if (pending?.progressToken === undefined) return;
     pending.timer.refresh();
-    pending.exchange?.notify(method, { ...params, progressToken: pending.progressToken });
+    pending.caller?.notify(method, { ...params, progressToken: pending.progressToken });
   }
 }

@@ -1,0 +1,121 @@
+import { asObject, type JsonObject, own } from "../model/json.ts";
+import { ASKS, LOG_LEVELS, RPC_ERROR } from "../model/protocol.ts";
+import { Refusal } from "../model/refusal.ts";
+import { shorten } from "../model/text.ts";
+import { type Caller, type Cancellation, errorReply, type Reply } from "../upstreams/caller.ts";
+import type { Call, Client } from "./call.ts";
+import type { Capability } from "./capability.ts";
+
+export interface Checkpoint {
+  call(capability: Capability, call: Call, client: Client): Promise<Reply | Refusal>;
+  /** Whether the grant is live now. It records nothing. */
+  isLive(capability: Capability): Promise<boolean>;
+}
+
+/** What a server may tell a client. Any other notification stops here. */
+const PASSED = new Set([
+  "notifications/progress",
+  "notifications/message",
+  "notifications/resources/updated",
+  "notifications/tasks/status",
+  "notifications/elicitation/complete",
+]);
+
+/** A server's request as a call, so that it is granted, counted and recorded like one. */
+export function askCall(
+  { policy }: Capability,
+  server: string,
+  method: string,
+  params: JsonObject,
+  serve: Call["serve"],
+): Call {
+  const name = `${server}.ask:${own(ASKS, method) ?? shorten(method, 64)}`;
+  return { name, tool: policy.catalog.tools.get(name), args: params, serve };
+}
+
+/** The client as one server sees it: all that the server says to it or asks of it is checked first. */
+export class GuardedCaller implements Caller {
+  readonly session: object;
+  readonly stateless: boolean;
+
+  constructor(
+    private readonly checkpoint: Checkpoint,
+    private readonly client: Client,
+    private readonly server: string,
+    readonly cancellation: Cancellation = client.cancellation,
+  ) {
+    this.session = client.session;
+
+    this.stateless = client.stateless;
+  }
+
+  get logLevel(): string | undefined {
+    return this.client.logLevel;
+  }
+
+  /** Without those that the step would refuse. */
+  get capabilities(): JsonObject {
+    const { permits } = this.client.capability.scope;
+    const granted = (name: string): boolean =>
+      name === "extensions" || permits.has(`${this.server}.ask:${name}`);
+    return Object.fromEntries(Object.entries(this.client.capabilities).filter(([name]) => granted(name)));
+  }
+
+  notify(method: string, params: JsonObject): void {
+    const { capability } = this.client;
+    const permits = capability.permitsOn(this.server);
+    if (!PASSED.has(method) || permits.length === 0) return;
+    // Free text could quote a field that the step withholds.
+    const filters = permits.some(({ fields }) => fields);
+    if (method === "notifications/message" && (filters || !this.#wants(String(params.level)))) return;
+    const {
+      progressToken,
+      progress,
+      total,
+      uri,
+      taskId,
+      status,
+      createdAt,
+      lastUpdatedAt,
+      ttl,
+      elicitationId,
+    } = params;
+    const passed = filters
+      ? { progressToken, progress, total, uri, taskId, status, createdAt, lastUpdatedAt, ttl, elicitationId }
+      : params;
+    // Progress belongs to a call that was admitted. The rest can come at any time.
+    if (method === "notifications/progress") this.client.notify(method, passed);
+    else
+      void this.checkpoint
+        .isLive(capability)
+        .then((live) => live && !capability.hasLost(this.server) && this.client.notify(method, passed));
+  }
+
+  async ask(method: string, params: JsonObject, cancellation: Cancellation): Promise<Reply> {
+    const { client, server } = this;
+    const serve = async (): Promise<Reply> => {
+      if (client.stateless)
+        return errorReply(
+          RPC_ERROR.methodNotFound,
+          `Remit cannot translate ${method} for a client of revision 2026-07-28.`,
+        );
+      const supported = asObject(client.capabilities)[own(ASKS, method) ?? ""] !== undefined;
+      return supported
+        ? client.ask(method, params, cancellation)
+        : errorReply(RPC_ERROR.methodNotFound, `The client does not support ${method}.`);
+    };
+    const reply = await this.checkpoint.call(
+      client.capability,
+      askCall(client.capability, server, method, params, serve),
+      client,
+    );
+    return reply instanceof Refusal
+      ? errorReply(RPC_ERROR.refused, `Remit refuses ${shorten(method, 64)}: ${reply.message}`)
+      : reply;
+  }
+
+  #wants(level: string): boolean {
+    const { logLevel, stateless } = this.client;
+    return logLevel === undefined ? !stateless : LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(logLevel);
+  }
+}

@@ -1,0 +1,31 @@
+import type { Deployment } from "../deployment/deployment.ts";
+import type { Call } from "../gateway/call.ts";
+import type { Capability } from "../gateway/capability.ts";
+import type { Json, JsonObject } from "../model/json.ts";
+import type { Refusal } from "../model/refusal.ts";
+import type { Reply } from "../upstreams/caller.ts";
+import type { Exchange } from "./session.ts";
+import type { Watcher } from "./watcher.ts";
+
+export type Answer = Reply | Refusal;
+
+/** What a hosted run does differently, in the orchestrator's place. */
+export interface Host {
+  listTools(request: McpRequest): JsonObject[];
+  callTool(request: McpRequest, call: Call): Promise<Answer>;
+}
+
+/** What all requests at one door share. */
+export interface Door {
+  deployment: Deployment;
+  watcher: Watcher;
+  host?: Host;
+}
+
+export interface McpRequest {
+  door: Door;
+  capability: Capability;
+  exchange: Exchange;
+  id: Json;
+  params: JsonObject;
+}

@@ -1,0 +1,125 @@
+/** MCP over stdio, for one client in a hosted run. Nothing but JSON-RPC is written to the output. */
+import type { Readable, Writable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Deployment } from "../deployment/deployment.ts";
+import type { HostedRun } from "../deployment/hosted-run.ts";
+import { type JsonObject, stringifyJson } from "../model/json.ts";
+import { Refusal } from "../model/refusal.ts";
+import { StoreError } from "../store/store.ts";
+import { readLines } from "../upstreams/lines.ts";
+import { HostedTools } from "./hosted-tools.ts";
+import { errorFor, isRequest, type Message, readMessages, requestTooLarge } from "./messages.ts";
+import { answer, envelopeOf, take } from "./methods.ts";
+import type { Answer, Door, McpRequest } from "./request.ts";
+import { Exchange, type Outlet, Session } from "./session.ts";
+import { translate } from "./translate.ts";
+import { Watcher } from "./watcher.ts";
+
+const RENEW_POLL_MS = 500;
+/** With the time that servers get to stop, this stays under five seconds. */
+const DRAIN_MS = 2500;
+
+export class StdioDoor {
+  readonly #door: Door;
+  readonly #session: Session;
+  readonly #renewals: NodeJS.Timeout;
+  #answering = 0;
+
+  constructor(
+    private readonly deployment: Deployment,
+    private readonly run: HostedRun,
+    input: Readable,
+    private readonly output: Writable,
+  ) {
+    const watcher = new Watcher(deployment);
+    this.#door = { deployment, watcher, host: new HostedTools(deployment, run) };
+    this.#session = new Session(run.capability);
+    run.onChange = (capability) => {
+      this.#session.capability = capability;
+    };
+    this.#renewals = setInterval(() => run.keepAlive(), RENEW_POLL_MS).unref();
+
+    const { request_bytes } = deployment.policy.limits;
+    const tooLong = (): void => void this.#send({ id: null, error: requestTooLarge(request_bytes).error });
+    readLines(input, request_bytes, (line) => void (line.trim() && this.#onLine(line)), tooLong);
+  }
+
+  /** Gives the calls in progress a moment to finish. */
+  async close(): Promise<void> {
+    clearInterval(this.#renewals);
+    this.#door.watcher.close();
+    for (const deadline = Date.now() + DRAIN_MS; this.#answering > 0 && Date.now() < deadline; )
+      await sleep(10);
+    this.#session.close();
+  }
+
+  readonly #send: Outlet = (message) => {
+    this.output.write(`${stringifyJson({ jsonrpc: "2.0", ...message })}\n`);
+    return true;
+  };
+
+  async #onLine(line: string): Promise<void> {
+    try {
+      const received = readMessages(line, this.deployment.policy.limits.json_depth);
+      const replies = (await Promise.all([received].flat().map((message) => this.#receive(message)))).filter(
+        (reply) => reply !== undefined,
+      );
+      if (replies.length > 0)
+        this.output.write(`${stringifyJson(Array.isArray(received) ? replies : replies[0])}\n`);
+    } catch (error) {
+      this.#send({ id: null, error: errorFor(error, this.deployment.site.log) });
+    }
+  }
+
+  async #receive(message: Message): Promise<JsonObject | undefined> {
+    const session = this.#session;
+    if (!isRequest(message)) {
+      if (message.method === "notifications/initialized") this.#startNotifying();
+      take(this.#door, session, message);
+      return undefined;
+    }
+    const { id, method, params = {} } = message;
+    const counts = Number(method !== "subscriptions/listen");
+    this.#answering += counts;
+    try {
+      const exchange = new Exchange(session, this.#send, envelopeOf(params));
+      session.begin(id, exchange.cancellation);
+      const answered = await this.#answer({ door: this.#door, exchange, id, params }, method);
+      exchange.outlet = undefined;
+      return exchange.cancellation.cancelled
+        ? undefined
+        : { jsonrpc: "2.0", id, ...translate(answered, method, params, exchange.stateless) };
+    } catch (error) {
+      return { jsonrpc: "2.0", id, error: errorFor(error, this.deployment.site.log) };
+    } finally {
+      session.finish(id);
+      this.#answering -= counts;
+    }
+  }
+
+  async #answer(request: Omit<McpRequest, "capability">, method: string): Promise<Answer> {
+    try {
+      for (let capability = await this.run.current(); ; ) {
+        const answered = await answer({ ...request, capability }, method);
+        if (!(answered instanceof Refusal && answered.concernsToken)) return answered;
+        // The grant was renewed under the request, perhaps by another client of the same run. Nothing was sent.
+        const newer = await this.run.current();
+        if (newer.grant.id === capability.grant.id) return answered;
+        capability = newer;
+      }
+    } catch (error) {
+      if (error instanceof StoreError) return this.deployment.gateway.refusalFor(error);
+      throw error;
+    }
+  }
+
+  #startNotifying(): void {
+    if (this.#session.outlet) return;
+    this.#session.outlet = this.#send;
+    this.#door.watcher.add({
+      session: this.#session,
+      notify: (method) => this.#send({ method }),
+      end: () => {},
+    });
+  }
+}

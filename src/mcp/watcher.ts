@@ -1,0 +1,65 @@
+import type { Deployment } from "../deployment/deployment.ts";
+import { LIST_CHANGES } from "../model/protocol.ts";
+import { Refusal } from "../model/refusal.ts";
+import type { Session } from "./session.ts";
+
+/** Another process can revoke a grant, and only the store knows. */
+const POLL_MS = 500;
+
+export interface Watch {
+  session: Session;
+  notify(method: string): void;
+  /** The grant has ended, or Remit is stopping. */
+  end(): void;
+}
+
+/** Tells clients that listen when their lists change: by a new grant, a deadline, a revocation or a server. */
+export class Watcher {
+  readonly #states = new Map<Watch, Promise<string | undefined>>();
+  readonly #timer = setInterval(() => void this.poll(), POLL_MS).unref();
+
+  constructor(private readonly deployment: Deployment) {
+    deployment.site.upstreams.onListChanged = (server, method) => {
+      for (const { session, notify } of this.#states.keys())
+        if (session.capability.permitsOn(server).length > 0) notify(method);
+    };
+  }
+
+  add(watch: Watch): Refusal | undefined {
+    const most = this.deployment.policy.limits.sessions;
+    if (this.#states.size >= most)
+      return new Refusal("overloaded", `${most} streams are open (limits.sessions).`, {
+        retryAfterSeconds: 5,
+      });
+    this.#states.set(watch, this.#stateOf(watch));
+    return undefined;
+  }
+
+  remove(watch: Watch): void {
+    this.#states.delete(watch);
+  }
+
+  async poll(): Promise<void> {
+    for (const [watch, earlier] of this.#states) {
+      const later = this.#stateOf(watch);
+      this.#states.set(watch, later);
+      const state = await later;
+      if (state !== (await earlier)) {
+        const { others } = watch.session.capability.policy.catalog;
+        watch.notify(LIST_CHANGES.toolsListChanged);
+        if (others.some(({ kind }) => kind === "prompt")) watch.notify(LIST_CHANGES.promptsListChanged);
+        if (others.some(({ kind }) => kind === "resource")) watch.notify(LIST_CHANGES.resourcesListChanged);
+      }
+      if (state === undefined) watch.end();
+    }
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+    for (const watch of this.#states.keys()) watch.end();
+  }
+
+  #stateOf({ session }: Watch): Promise<string | undefined> {
+    return this.deployment.gateway.stateOf(session.capability);
+  }
+}
