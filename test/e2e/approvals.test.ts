@@ -251,6 +251,7 @@ describe("restoring what was revoked revives no approval", () => {
 
   test.each([
     ["user", "ann"],
+    ["user", "fay"],
     ["server", "bank"],
     ["budget", "till"],
     ["grant", "of the approval"],
@@ -277,6 +278,17 @@ describe("restoring what was revoked revives no approval", () => {
     await park(await remit.enterStep(grant, "strict"), "pay");
     await revokeAndRestore("budget", "till");
     await park(await remit.enterStep(grant, "work"), "pay");
+  });
+
+  test("a revoked approver cannot sign, and an earlier signature no longer counts toward two", async () => {
+    const grant = await start();
+    const plan = await park(grant, "pair");
+    await approve(remit, plan, "gus");
+    await remit.asOperator("POST /v1/revocations", { kind: "user", id: "gus" });
+    await expectBarred(plan, "gus");
+    await remit.asOperator("DELETE /v1/revocations/user/gus");
+    expect((await approve(remit, plan, "fay")).state).toBe("pending");
+    await park(grant, "pair");
   });
 });
 

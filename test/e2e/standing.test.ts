@@ -53,6 +53,13 @@ test.each([
   ["its grant is revoked", ({ standing_grant }) => remit.project.succeed("revoke", "grant", standing_grant)],
   ["its plan is rejected", ({ plan }) => decide(remit, "reject", plan, "fay")],
   ["its plan is cancelled", ({ plan }) => remit.asAgent("teller", `DELETE /v1/plans/${plan}`)],
+  [
+    "its approver is revoked, though restored",
+    async () => {
+      await remit.asOperator("POST /v1/revocations", { kind: "user", id: "fay" });
+      await remit.asOperator("DELETE /v1/revocations/user/fay");
+    },
+  ],
 ])("it ends when %s", async (_name, end) => {
   const { grant, approved } = await stand(terms(9, "--any", "text"));
   await run(grant, "note", { ...NOTE, text: "before" });

@@ -5,7 +5,7 @@ import type { GrantStore, Issue, IssueVerdict, Once } from "../store.ts";
 import type { Commits, Transaction } from "./commits.ts";
 import type { Database } from "./database.ts";
 import { insertGrant } from "./insert-grant.ts";
-import { cancelPlansOf } from "./plans.ts";
+import { cancelPlansOf, withdrawSignaturesOf } from "./plans.ts";
 import { claimReply, recallReply } from "./replies.ts";
 import { barOn, listRevocations, restore, revoke } from "./revocations.ts";
 import { below, endGrants, readStanding } from "./standing.ts";
@@ -114,7 +114,9 @@ export class SqliteGrants implements GrantStore {
   revoke(target: RevocationTarget, declared: boolean, record: JournalRecord): Promise<number | undefined> {
     return this.commits.run((transaction) => {
       const touched = revoke(this.database, transaction, target, declared);
-      if (touched !== undefined) transaction.records.push(record);
+      if (touched === undefined) return undefined;
+      if (target.kind === "user") withdrawSignaturesOf(this.database, transaction, target.id);
+      transaction.records.push(record);
       return touched;
     });
   }

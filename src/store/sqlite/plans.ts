@@ -1,11 +1,13 @@
+import type { Decision } from "../../model/approval.ts";
 import { parseJson, stringifyJson } from "../../model/json.ts";
-import { OPEN_STATES, type Plan } from "../../model/plan.ts";
+import { isOpen, OPEN_STATES, type Plan, revise } from "../../model/plan.ts";
 import type { PlanChange, PlanStore, PlanVerdict } from "../store.ts";
 import type { Commits, Transaction } from "./commits.ts";
 import type { Database, Parameter } from "./database.ts";
 import { insertGrant } from "./insert-grant.ts";
 import { postNotices } from "./outbox.ts";
 import { barOn } from "./revocations.ts";
+import { endGrants } from "./standing.ts";
 
 const IS_OPEN = `state IN (${OPEN_STATES.map((state) => `'${state}'`).join(", ")})`;
 
@@ -38,6 +40,30 @@ export function cancelPlansOf(database: Database, run: string): void {
     `UPDATE plans SET state = 'cancelled', revision = revision + 1 WHERE run = ? AND ${IS_OPEN}`,
     run,
   );
+}
+
+/** What a revoked person signed is void for good, so restoring them revives nothing. The journal keeps it. */
+export function withdrawSignaturesOf(database: Database, transaction: Transaction, user: string): void {
+  const isTheirs = ({ kind, by }: Decision): boolean => kind === "signature" && by === user;
+  for (const plan of selectPlans(
+    database,
+    `(${IS_OPEN} AND expires_at > ?) OR standing_grant IS NOT NULL`,
+    transaction.nowMs,
+  )) {
+    if (!plan.decisions.some(isTheirs)) continue;
+    if (plan.standingGrant)
+      endGrants(
+        database,
+        transaction,
+        { where: "id = ?", parameters: [plan.standingGrant] },
+        "its approver was revoked",
+      );
+    if (isOpen(plan, transaction.nowMs))
+      writePlan(
+        database,
+        revise(plan, { decisions: plan.decisions.filter((decision) => !isTheirs(decision)) }),
+      );
+  }
 }
 
 export class SqlitePlans implements PlanStore {
@@ -80,17 +106,18 @@ export class SqlitePlans implements PlanStore {
   }
 
   async find(id: string): Promise<Plan | undefined> {
-    return this.#select("id = ?", id)[0];
+    return selectPlans(this.database, "id = ?", id)[0];
   }
 
   async latest(callKey: string): Promise<Plan | undefined> {
-    return this.#select("call_key = ? ORDER BY rowid DESC LIMIT 1", callKey)[0];
+    return selectPlans(this.database, "call_key = ? ORDER BY rowid DESC LIMIT 1", callKey)[0];
   }
 
   async standing(run: string, tool: string): Promise<Plan[]> {
     const isLive =
       "EXISTS (SELECT 1 FROM grants WHERE id = standing_grant AND ended IS NULL AND expires_at > ?)";
-    return this.#select(
+    return selectPlans(
+      this.database,
       `run = ? AND tool = ? AND standing_grant IS NOT NULL AND ${isLive}`,
       run,
       tool,
@@ -100,20 +127,21 @@ export class SqlitePlans implements PlanStore {
 
   async list({ run, open }: { run?: string; open: boolean }): Promise<Plan[]> {
     const [ofRun, runs] = run === undefined ? ["TRUE", []] : ["run = ?", [run]];
-    return this.#select(
+    return selectPlans(
+      this.database,
       `${ofRun} AND (NOT ? OR (${IS_OPEN} AND expires_at > ?)) ORDER BY rowid`,
       ...runs,
       Number(open),
       this.now(),
     );
   }
+}
 
-  #select(where: string, ...parameters: Parameter[]): Plan[] {
-    return this.database
-      .all<Pick<Plan, "state" | "revision"> & { body: string }>(
-        `SELECT state, revision, body FROM plans WHERE ${where}`,
-        ...parameters,
-      )
-      .map(({ body, ...columns }) => ({ ...(parseJson(body) as unknown as Plan), ...columns }));
-  }
+function selectPlans(database: Database, where: string, ...parameters: Parameter[]): Plan[] {
+  return database
+    .all<Pick<Plan, "state" | "revision"> & { body: string }>(
+      `SELECT state, revision, body FROM plans WHERE ${where}`,
+      ...parameters,
+    )
+    .map(({ body, ...columns }) => ({ ...(parseJson(body) as unknown as Plan), ...columns }));
 }
