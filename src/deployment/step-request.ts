@@ -99,7 +99,7 @@ export function stepRequest(run: HostedRun, { policy, step, scope, grant }: Capa
     tool: TOOL,
     // `adds` is Remit's own word to the user, whatever the model sent.
     args: { ...args, adds },
-    identity: { step: args.step, from: step.name },
+    identity: { step: args.step, from: step.name, adds },
     permit: {
       tool: TOOL.id,
       ttl_ms: grant.expiresAt - grant.issuedAt,

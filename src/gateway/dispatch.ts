@@ -124,7 +124,9 @@ export class Dispatcher {
       plan:
         executed &&
         revise(executed, unsent ? { state: ticket.plan?.state, execution: undefined } : { execution }),
-      once: ticket.once && (ticket.round ? ticket.once : remember(ticket.once, record.decision, ending)),
+      once:
+        ticket.once &&
+        (ticket.round ? ticket.once : remember(ticket.once, record.decision, ticket.permit, ending)),
       record: outcomeRecord(record, outcome, ending),
     });
     // The call has run, and its caller must hear so even if the store has just failed.

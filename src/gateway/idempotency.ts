@@ -1,9 +1,11 @@
 /** A call that repeats an idempotency key gets the first call's result, and is not sent. */
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Claim, claimFor } from "../broker/once.ts";
 import type { Grant } from "../model/grant.ts";
 import { type Json, parseJson, stringifyJson } from "../model/json.ts";
 import { Refusal, type RefusalCode } from "../model/refusal.ts";
+import type { Permit } from "../model/scope.ts";
 import type { GrantStore, Once } from "../store/store.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import type { Checked } from "./ticket.ts";
@@ -18,6 +20,8 @@ export interface FirstCall {
   at: number;
   /** Neither is there while the call is in progress, or if its process died. */
   reply?: Reply;
+  /** The limits that the reply has been held to. */
+  filters?: string;
   failure?: { code: RefusalCode; message: string };
 }
 
@@ -28,8 +32,8 @@ export function claimOf({ run }: Grant, key: Json, { tool, args }: Checked): Cla
   return claimFor(run, key, [tool.id, args]) as Claim;
 }
 
-export function remember(claim: Claim, decision: string, ending?: Reply | Refusal): Once {
-  const first: FirstCall = { decision, at: Date.now() };
+export function remember(claim: Claim, decision: string, permit: Permit, ending?: Reply | Refusal): Once {
+  const first: FirstCall = { decision, at: Date.now(), filters: filtersOf(permit) };
   if (ending instanceof Refusal) first.failure = { code: ending.code, message: ending.message };
   else first.reply = ending;
   return { key: claim.key, fingerprint: claim.fingerprint, reply: stringifyJson(first) };
@@ -39,7 +43,8 @@ export function remember(claim: Claim, decision: string, ending?: Reply | Refusa
 export async function recallFirst(
   store: GrantStore,
   claim: Claim,
-): Promise<{ decision: string; reply: Reply } | undefined> {
+  permit: Permit,
+): Promise<{ decision: string; reply: Reply; isFiltered: boolean } | undefined> {
   for (let pauseMs = 2; ; pauseMs = Math.min(pauseMs * 2, 200)) {
     const stored = await store.recall(claim.key);
     if (!stored) return undefined;
@@ -48,8 +53,8 @@ export async function recallFirst(
         reason: "idempotency_key_reused",
       });
     }
-    const { decision, at, reply, failure } = parseJson(stored.reply) as unknown as FirstCall;
-    if (reply) return { decision, reply };
+    const { decision, at, reply, filters, failure } = parseJson(stored.reply) as unknown as FirstCall;
+    if (reply) return { decision, reply, isFiltered: filters === filtersOf(permit) };
     if (failure) throw new Refusal(failure.code, failure.message, { reason: "replayed" });
     if (Date.now() - at > PATIENCE_MS) {
       throw new Refusal(
@@ -59,4 +64,8 @@ export async function recallFirst(
     }
     await sleep(pauseMs);
   }
+}
+
+function filtersOf({ fields, rows, bytes }: Permit): string {
+  return stringifyJson([fields, rows, bytes]);
 }

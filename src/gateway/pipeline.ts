@@ -154,11 +154,11 @@ export class Pipeline implements Checkpoint {
 
     const key = call.meta?.[IDEMPOTENCY_KEY];
     const claim = key === undefined ? undefined : claimOf(capability.grant, key, checked);
-    const first = claim && (await recallFirst(this.store.grants, claim));
+    const first = claim && (await recallFirst(this.store.grants, claim, permit));
     if (first) {
       record.replay_of = first.decision;
       await this.#dispatcher.admit(capability, record, { charges: [], durable: false });
-      return filtersResults(permit)
+      return filtersResults(permit) && !first.isFiltered
         ? filterReply(first.reply, permit, call, capability.policy.limits.json_depth)
         : first.reply;
     }
@@ -170,7 +170,7 @@ export class Pipeline implements Checkpoint {
     if ("tool" in cleared) {
       // Waiting for a preview may have outlasted the permit.
       findPermit(capability, call, this.upstreams, Date.now());
-      return { ...cleared, once: claim && remember(claim, record.decision) };
+      return { ...cleared, once: claim && remember(claim, record.decision, permit) };
     }
     record.reason = "preview_only";
     await this.#dispatcher.admit(capability, record, {

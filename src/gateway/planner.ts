@@ -1,4 +1,5 @@
 /** The approval stage: makes a call into a plan, and lets it through once that exact plan is approved. */
+
 import { lifeMsUnder, type PlanBook } from "../broker/approvals/plan-book.ts";
 import { keepsFixedArguments } from "../broker/approvals/standing.ts";
 import { isRunning, viewPlan } from "../broker/approvals/view.ts";
@@ -32,6 +33,7 @@ import {
   routeOf,
   STANDING_USES,
 } from "./charges.ts";
+import { pickFields } from "./fields.ts";
 import { OtherObjects, type Previewed } from "./preview.ts";
 import { type Checked, Outdated, type Ticket } from "./ticket.ts";
 
@@ -93,7 +95,7 @@ export class Planner {
     if (open) {
       // Waiting for the preview may have outlasted the plan.
       if (!isOpen(open, Date.now())) throw new Outdated();
-      const changed = differences(open, draft.substance);
+      const changed = checked.identity ? [] : differences(open, draft.substance);
       if (changed.length > 0) return this.#void(open, changed);
       if (rules.length === 0) return { ...draft.ticket, plan: open };
       if (await this.book.meets(rules, open)) {
@@ -136,7 +138,23 @@ export class Planner {
     ).filter((rule) => appliesTo(rule, draft.cost));
     plan ??= await this.#open(capability, draft, callKey, latest, "previewed", rules);
     const { state, needs, expires_at } = viewPlan(plan);
-    const shown = { plan: plan.content.plan, hash: plan.hash, state, ...draft.substance, needs, expires_at };
+    const { fields } = draft.ticket.permit;
+    const { expected = null } = draft.substance;
+    // Under `fields`, the model sees no more of the preview than it would of a result.
+    const visible = fields && {
+      arguments: undefined,
+      objects: undefined,
+      expected: pickFields(expected, fields),
+    };
+    const shown = {
+      plan: plan.content.plan,
+      hash: plan.hash,
+      state,
+      ...draft.substance,
+      ...visible,
+      needs,
+      expires_at,
+    };
     return {
       result: {
         content: [{ type: "text", text: stringifyJson(shown) }],

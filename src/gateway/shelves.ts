@@ -125,7 +125,9 @@ export class Shelves {
       const own = entries.filter((entry) => entry.server === server);
       try {
         const items = await this.read(capability, client, server, method, member);
-        return items.flatMap((item) => own.map((entry) => show(item, entry)).find(Boolean) ?? []);
+        return items
+          .map((item) => own.map((entry) => show(item, entry)).find(Boolean))
+          .filter((item) => item !== undefined);
       } catch (error) {
         if (!(error instanceof UpstreamFailure)) throw error;
         unavailable[server] = `The server ${error.message}.`;

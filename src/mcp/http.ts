@@ -79,7 +79,7 @@ export class McpEndpoint {
       const received = readMessages(body, policy.limits.json_depth);
       if (Array.isArray(received)) {
         const replies = (await Promise.all(received.map((message) => this.#receive(visit, message)))).flatMap(
-          (reply) => reply?.message ?? [],
+          (reply) => (reply ? [reply.message] : []),
         );
         return replies.length > 0 ? responder.finish(200, replies) : responder.end(202);
       }

@@ -38,10 +38,14 @@ test("no key is made for an unknown user, or under a short passphrase", async ()
   expect((await cliWith(project, { REMIT_PASSPHRASE: "short" }, "approvers", "add", "ann")).status).toBe(2);
 });
 
-test("a key stays without an endorsement, or with one by another tenant or a wrong passphrase", async () => {
+test("a key stays without an endorsement, or with one by another tenant, a lesser role or a wrong passphrase", async () => {
   const before = await project.succeed("approvers", "list");
   expect(await replaceKey("fay")).toMatchObject(BARRED);
   expect(await replaceKey("fay", "zed")).toMatchObject(BARRED);
+  expect(await replaceKey("fay", "ann")).toMatchObject({
+    ...BARRED,
+    stderr: expect.stringContaining("the role finance"),
+  });
   expect(await replaceKey("fay", "fay", "not the passphrase")).toMatchObject(BARRED);
   expect(await project.succeed("approvers", "list")).toBe(before);
 });

@@ -139,7 +139,7 @@ test("a filtered result is repeated as it was", async () => {
 });
 
 // Known fault: a repeat filters the stored notice again, and so gives the notice's size for the result's.
-test.fails("the news that a result was withheld is repeated as it was", async () => {
+test("the news that a result was withheld is repeated as it was", async () => {
   const args = { id: "x".repeat(500) };
   const { result } = await call("large", args);
   expect(result.content[0].text).toContain("The call ran");

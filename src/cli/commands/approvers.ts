@@ -2,6 +2,7 @@ import { currentKey, enrol, Signatory } from "../../broker/approvals/approver-ke
 import { listKeys } from "../../broker/approvals/export.ts";
 import type { PlanBook } from "../../broker/approvals/plan-book.ts";
 import { suggest } from "../../config/problems.ts";
+import type { ConfigSpec } from "../../config/schema.ts";
 import { own } from "../../model/json.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { askNewPassphrase, askPassphrase } from "../ask.ts";
@@ -44,11 +45,32 @@ async function unlockEndorser(book: PlanBook, name: string, user: string): Promi
       `${name} cannot endorse a key for ${user}: that takes an approver of the same tenant who is not revoked.`,
     );
   }
+  // Whoever endorses a key could be the one who holds it, and so must gain no role by that.
+  const lacking = approvingRoles(book.spec).filter(
+    (role) => own(book.spec.users, user)?.roles.includes(role) && !endorser.roles.includes(role),
+  );
+  if (
+    name !== user &&
+    (lacking.length > 0 || !approvingRoles(book.spec).some((role) => endorser.roles.includes(role)))
+  ) {
+    const needs = lacking.length > 0 ? `the role ${lacking.join(" and ")}` : "a role that approves";
+    throw new RequestError(
+      "approver_not_allowed",
+      `${name} cannot endorse a key for ${user}: that takes ${needs}.`,
+    );
+  }
   const key = await currentKey(book.store.approvers, name);
   return Signatory.unlock(
     key,
     await askPassphrase("REMIT_ENDORSER_PASSPHRASE", `The present passphrase of ${name}:`),
   );
+}
+
+function approvingRoles({ agents }: ConfigSpec): string[] {
+  const rules = Object.values(agents).flatMap(({ steps }) =>
+    Object.values(steps).flatMap(({ allow }) => Object.values(allow)),
+  );
+  return [...new Set(rules.flatMap(({ approval }) => (typeof approval === "object" && approval.by) || []))];
 }
 
 export async function list(options: CommonOptions): Promise<void> {

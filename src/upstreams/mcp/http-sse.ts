@@ -1,7 +1,7 @@
+import { IdTable } from "../../model/id-table.ts";
 import { UpstreamFailure } from "../upstream.ts";
 import { eventBody, isEventStream } from "./http-body.ts";
 import { type Abortable, failureFor, type HttpOrigin } from "./http-origin.ts";
-import { IdTable } from "../../model/id-table.ts";
 import { ACCEPT_MS, type Outgoing, type TransportEvents } from "./transport.ts";
 
 /** The HTTP+SSE transport of 2024-11-05: one stream brings every message, and its first event says where to post. */

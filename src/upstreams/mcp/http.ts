@@ -1,4 +1,5 @@
 import type { UrlTarget } from "../../config/launch.ts";
+import { IdTable } from "../../model/id-table.ts";
 import { asObject, isObject, type JsonObject, parseJson } from "../../model/json.ts";
 import type { Login } from "../oauth/login.ts";
 import { UpstreamFailure } from "../upstream.ts";
@@ -6,7 +7,6 @@ import { EventStream } from "./event-stream.ts";
 import { eventBody, isEventStream, type Position, wholeBody } from "./http-body.ts";
 import { type Abortable, Disconnection, failureFor, HttpOrigin } from "./http-origin.ts";
 import { SseSession } from "./http-sse.ts";
-import { IdTable } from "../../model/id-table.ts";
 import {
   ACCEPT_MS,
   type Environment,
