@@ -1,4 +1,5 @@
 /** Finds what is wrong with each server. It calls no tool, and pins nothing. */
+
 import { existsSync } from "node:fs";
 import { type Launch, resolveLaunch } from "../config/launch.ts";
 import type { Config } from "../config/load.ts";
@@ -6,6 +7,7 @@ import { type Pins, sameDefinition } from "../config/lock.ts";
 import { ConfigError, type Problem, type Report, suggest } from "../config/problems.ts";
 import { compileSchema } from "../gateway/schema-compiler.ts";
 import { asObject, type JsonObject } from "../model/json.ts";
+import { ABOUT_SERVER } from "../model/protocol.ts";
 import { Redactor } from "../model/secrets.ts";
 import { messageOf, shorten } from "../model/text.ts";
 import { describeDuration } from "../model/time.ts";
@@ -100,7 +102,7 @@ export async function examine(config: Config, state: State, timeoutMs: number): 
         reportAs(code)(["servers", server], found.describe(server), fix);
         continue;
       }
-      checkup.tools = found.size;
+      checkup.tools = [...found.keys()].filter((name) => name !== ABOUT_SERVER).length;
       for (const [name, definition] of found) offered.set(`${server}.${name}`, definition);
       checkTools(config, server, found, pins, reportAs);
     }

@@ -56,7 +56,7 @@ export class Dispatcher {
           : (call.serve as () => Promise<Reply>)());
         outcome = outcomeOf(reply, call);
         ending = filtersResults(permit)
-          ? filterReply(reply, permit, call, capability.policy.limits.json_depth)
+          ? filterReply(reply, permit, capability.policy.limits.json_depth, call)
           : reply;
       } catch (error) {
         if (!(error instanceof UpstreamFailure)) throw error;

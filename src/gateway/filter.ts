@@ -21,8 +21,8 @@ export function filtersResults({ fields, rows, bytes }: Permit): boolean {
   return (fields ?? rows ?? bytes) !== undefined;
 }
 
-export function filterReply(reply: Reply, permit: Permit, call: Call, maxDepth: number): Reply {
-  if (reply.result && isAboutProgress(reply.result, call))
+export function filterReply(reply: Reply, permit: Permit, maxDepth: number, call?: Call): Reply {
+  if (reply.result && call && isAboutProgress(reply.result, call))
     return { result: filterProgress(reply.result, permit, maxDepth) };
   const { fields, rows, bytes } = permit;
   let filtered = reply;
@@ -40,7 +40,7 @@ export function filterReply(reply: Reply, permit: Permit, call: Call, maxDepth: 
   const size = bytes === undefined ? 0 : Buffer.byteLength(stringifyJson(filtered.result ?? filtered.error));
   if (size <= (bytes ?? 0)) return filtered;
   const text = `The call ran, but its result is withheld: it has ${size} bytes, and this step allows ${bytes}. Ask for less.`;
-  if (call.tool && call.tool.kind !== "tool") return errorReply(RPC_ERROR.refused, text);
+  if (call?.tool && call.tool.kind !== "tool") return errorReply(RPC_ERROR.refused, text);
   return {
     result: {
       isError: true,
@@ -70,8 +70,7 @@ export function filterProgress(state: JsonObject, permit: Permit, maxDepth: numb
       ? Object.fromEntries(Object.entries(rest).filter(([key]) => PROGRESS_KEYS.has(key)))
       : rest),
     ...(isObject(task) && { task: filterProgress(task, permit, maxDepth) }),
-    ...(ending &&
-      filterReply(ending, permit, { name: "", tool: undefined, method: "tasks/result" }, maxDepth)),
+    ...(ending && filterReply(ending, permit, maxDepth)),
   };
 }
 

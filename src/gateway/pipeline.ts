@@ -159,7 +159,7 @@ export class Pipeline implements Checkpoint {
       record.replay_of = first.decision;
       await this.#dispatcher.admit(capability, record, { charges: [], durable: false });
       return filtersResults(permit) && !first.isFiltered
-        ? filterReply(first.reply, permit, call, capability.policy.limits.json_depth)
+        ? filterReply(first.reply, permit, capability.policy.limits.json_depth, call)
         : first.reply;
     }
 

@@ -137,7 +137,7 @@ test("the listed tools are those that the role, the step and the clock leave cal
       const { policy, scopeFor } = grantFor(rules, DIALECTS.plain, role);
       const capability = new Capability({ agent: "a", step: "only", issuedAt: 0 }, scopeFor(), policy);
       const callable = [...policy.catalog.byListedName].filter(([name, tool]) =>
-        unless("tool_not_granted", () => findPermit(capability, name, tool, upstreams, nowMs)),
+        unless("tool_not_granted", () => findPermit(capability, { name, tool }, upstreams, nowMs)),
       );
       expect(
         listTools(capability, upstreams, nowMs)

@@ -6,7 +6,7 @@ import { signDecision } from "../../src/broker/approvals/artifact.ts";
 import { cancelPlan, findPlan, submitSignature } from "../../src/broker/approvals/decide.ts";
 import { viewPlan } from "../../src/broker/approvals/view.ts";
 import { Deployment } from "../../src/deployment/deployment.ts";
-import { Exchange } from "../../src/upstreams/upstream.ts";
+import { Exchange, Session } from "../../src/mcp/session.ts";
 import { Fixture, onCleanup, Project, tool } from "../support/index.ts";
 
 const MINUTE_MS = 60_000;
@@ -129,8 +129,12 @@ const call = (amount) =>
   command(`call ${amount}`, async (model, { run }) => {
     const { token } = await deployment.broker.renew(run, { agent: "clerk", body: {} });
     const capability = await deployment.authenticator.verify(token);
-    const request = { name: "shop__refund", args: { amount } };
-    const reply = await deployment.gateway.callTool(capability, request, new Exchange());
+    const request = {
+      name: "shop__refund",
+      tool: deployment.policy.catalog.tools.get("shop.refund"),
+      args: { amount },
+    };
+    const reply = await deployment.gateway.call(capability, request, new Exchange(new Session(capability)));
     const expected = model.call(amount);
     expect(reply.code ?? "ran", reply.message).toBe(expected);
     endingsSeen.add(expected);
