@@ -7,7 +7,7 @@ const LAYERS = [
   ["cli"],
   ["api", "sdk"],
   ["mcp"],
-  ["review"],
+  ["review", "adopt"],
   ["deployment"],
   ["gateway"],
   ["broker", "upstreams", "notices"],

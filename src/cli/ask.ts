@@ -19,9 +19,13 @@ export async function askPassphrase(variable: string, message: string): Promise<
   if (given) return given;
   if (!process.stdin.isTTY)
     throw usageError("A passphrase is needed, and there is no terminal to ask on.", `Set ${variable}.`);
+  return askHidden(message);
+}
+
+export async function askHidden(message: string): Promise<string> {
   const { default: password } = await import("@inquirer/password");
   return password({ message: makeVisible(message) }, { output: process.stderr }).catch(() => {
-    throw usageError("No passphrase was given.", "Nothing was changed.");
+    throw usageError("No answer was given.", "Nothing was changed.");
   });
 }
 

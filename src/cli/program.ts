@@ -32,6 +32,20 @@ program
   .action(run(async () => (await import("./commands/demo.ts")).demo));
 
 program
+  .command("init")
+  .description("draft remit.yaml from an MCP client's configuration, and put its servers behind Remit")
+  .option("--from <file>", "the client's file (default: the one found here, or in your home folder)")
+  .option("--apply", "point the client at Remit without asking")
+  .addOption(new Option("--undo", "put the client's own servers back").conflicts("apply"))
+  .addOption(
+    new Option("--timeout <duration>", "how long to wait for a server")
+      .argParser(readDuration)
+      .default(60_000, "1m"),
+  )
+  .addHelpText("after", examples("init", "init --from .vscode/mcp.json --apply", "init --undo"))
+  .action(run(async () => (await import("./commands/init.ts")).init));
+
+program
   .command("serve")
   .description("run the broker and the gateway")
   .option("--port <number>", "0 picks a free port", readPort, 7410)

@@ -14,7 +14,7 @@ const SEPARATORS = sep === "\\" ? /[\\/]+/ : /\/+/;
 export function realPath(path: string, base: string): string {
   if (path.length > MAX_LENGTH) throw new Error(`it is longer than ${MAX_LENGTH} characters`);
   if (/\p{Cc}/u.test(path)) throw new Error("it holds a control character");
-  const expanded = path.replace(/^~(?=$|[\\/])/, homedir);
+  const expanded = expandHome(path);
   if (/^~|^[a-z][a-z\d+.-]+:\/\//i.test(expanded)) throw new Error("it is not a plain file path");
   // Not path.resolve: that would cancel `..` against a link before the link is followed.
   const absolute = isAbsolute(expanded) ? expanded : base + sep + expanded;
@@ -36,6 +36,10 @@ export function realPath(path: string, base: string): string {
   }
   // The system's own spelling settles upper and lower case, and Windows' short names.
   return join(realpathSync.native(existing), current.slice(existing.length));
+}
+
+export function expandHome(path: string): string {
+  return path.replace(/^~(?=$|[\\/])/, homedir);
 }
 
 function segmentsOf(path: string): string[] {

@@ -176,6 +176,7 @@ export const mainFileSchema = z.strictObject({
   version: z.literal(1),
   name: name.describe("Names the state folder."),
   include: z.array(text).default([]).describe("Files with more servers, roles, users, budgets or agents."),
+  protect: z.array(text).default([]).describe("Further files and folders that no path argument may change."),
   limits: z
     .strictObject({
       ...limitSettings,

@@ -2,6 +2,7 @@ import { type Launch, resolveLaunches } from "../config/launch.ts";
 import { type Config, loadConfig } from "../config/load.ts";
 import { type NoticeTarget, resolveNoticeTargets } from "../config/notice-targets.ts";
 import { stateFolderOf } from "../config/state.ts";
+import { overlay, readStoredSecrets } from "../config/stored-secrets.ts";
 import type { Variables } from "../config/variables.ts";
 import { Redactor } from "../model/secrets.ts";
 import { makeVisible } from "../model/text.ts";
@@ -14,7 +15,7 @@ export interface SiteOptions {
   config: string;
   /** Default: REMIT_STATE, else a folder named after the deployment in the user's data folder. */
   state?: string;
-  /** What `${NAME}` refers to. Default: the process's environment. */
+  /** What `${NAME}` refers to, before the state folder's secrets. Default: the process's environment. */
   variables?: Variables;
   /** Further files that no path argument may change. */
   protect?: string[];
@@ -37,12 +38,14 @@ export interface Site {
 
 export async function openSite(options: SiteOptions): Promise<Site> {
   const config = loadConfig(options.config);
+  const stateFolder = stateFolderOf(() => config.spec.name, options.state);
+  const variables = overlay(readStoredSecrets(stateFolder), options.variables ?? process.env);
   const redactor = new Redactor();
-  const launches = resolveLaunches(config, options.variables ?? process.env, redactor);
-  const noticeTargets = resolveNoticeTargets(config, options.variables ?? process.env, redactor);
+  const launches = resolveLaunches(config, variables, redactor);
+  const noticeTargets = resolveNoticeTargets(config, variables, redactor);
   const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
-  const state = await State.open(stateFolderOf(() => config.spec.name, options.state));
+  const state = await State.open(stateFolder);
   const vault = new Vault(state.store.credentials, state.folder);
   const upstreams = new Upstreams(launches.values(), { limits: config.spec.limits, redactor, vault, log });
   const close = (): Promise<void> => upstreams.close().then(() => state.close());

@@ -1,14 +1,14 @@
 /** The files through which an agent could change or read what Remit enforces. */
 import { statSync } from "node:fs";
 import { homedir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import type { Config } from "../config/load.ts";
-import { realPath } from "../config/real-path.ts";
+import { expandHome, realPath } from "../config/real-path.ts";
 import { defaultStateRoot } from "../config/state.ts";
 import { isUnder } from "../model/conditions.ts";
 
 /** Where MCP clients keep their list of servers. An entry added there would go round Remit. */
-const CLIENT_FILES = [
+export const CLIENT_FILES = [
   ".mcp.json",
   ".claude.json",
   ".cursor/mcp.json",
@@ -45,6 +45,7 @@ export class OwnFiles {
       ...config.files.map(({ path }) => path),
       config.lockPath,
       ...clientFiles,
+      ...config.spec.protect.map((path) => resolve(config.folder, expandHome(path))),
       ...more,
     ]);
   }
@@ -54,8 +55,10 @@ export class OwnFiles {
     const path = fold(resolved);
     if (this.#sealed.some((folder) => isUnder(folder, path))) return true;
     if (!changes) return false;
-    const holdsOwn = [...this.#sealed, ...this.#fixed].some((own) => isUnder(path, own));
-    return holdsOwn || CLIENT_FILE_ANYWHERE.test(path) || this.#isHardLink(resolved);
+    const touchesOwn = [...this.#sealed, ...this.#fixed].some(
+      (own) => isUnder(path, own) || isUnder(own, path),
+    );
+    return touchesOwn || CLIENT_FILE_ANYWHERE.test(path) || this.#isHardLink(resolved);
   }
 
   #isHardLink(path: string): boolean {
