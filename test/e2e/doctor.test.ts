@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { beforeAll, expect, test } from "vitest";
 import { Fixture, Project, tool } from "../support/index.ts";
+import { launch } from "./processes.ts";
 import { allowing, listenOnLoopback } from "./remote.ts";
 
 const CANARY = "canary-0f3a9c51d7";
 const healthy = new Fixture({ tools: { work: tool({ "path?": "string" }) } });
 const changing = new Fixture({ tools: { work: tool() } });
 const unsound = new Fixture({ tools: { work: tool({ id: { $ref: "#/$defs/nowhere" } }) } });
-const launch = (fixture) => ({ command: "node", args: JSON.parse(fixture.args) });
 const script = (code) => ({ command: "node", args: ["-e", code, "${CANARY}"], env: { KEY: "${CANARY}" } });
 let report: Awaited<ReturnType<Project["cli"]>>;
 let text: typeof report;

@@ -1,41 +1,9 @@
-import { spawnSync } from "node:child_process";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import {
-  eventually,
-  expectAllowed,
-  expectRefused,
-  Fixture,
-  Project,
-  parseJsonLines,
-  Remit,
-  serve,
-  tempFolder,
-  tool,
-} from "../support/index.ts";
+import { eventually, expectAllowed, expectRefused, Project, Remit, serve, tool } from "../support/index.ts";
+import { launch, newFixture, pidsOf, running, stubborn } from "./processes.ts";
 import { allowing } from "./remote.ts";
 
-const newFixture = (does?) => new Fixture({ tools: { work: tool({}, does) } });
-const launch = (fixture, spec = {}) => ({ command: "node", args: JSON.parse(fixture.args), ...spec });
-const pidsOf = (fixture) => fixture.processes().map(({ pid }) => pid);
 const start = (remit, user = "u0") => remit.startRun("worker", { user });
-
-/** A zombie has ended, even where nothing collects it. */
-function running(pids) {
-  const { stdout } = spawnSync("ps", ["-o", "pid=,stat=", "-p", pids.join()], { encoding: "utf8" });
-  return stdout.split("\n").filter((line) => /\d +[^Z ]/.test(line));
-}
-
-function stubborn() {
-  const fixture = newFixture();
-  const file = join(tempFolder(), "pids");
-  const args = [join(import.meta.dirname, "../fixtures/stubborn.mjs"), file, ...JSON.parse(fixture.args)];
-  return {
-    spec: { command: "node", args },
-    pids: () => [...parseJsonLines(readFileSync(file, "utf8")), ...pidsOf(fixture)],
-  };
-}
 
 describe("failure", () => {
   test("with one server dead and one hanging, the healthy one is listed and the others are named", async () => {
