@@ -3,7 +3,7 @@
 import { existsSync } from "node:fs";
 import { type Launch, resolveLaunch } from "../config/launch.ts";
 import type { Config } from "../config/load.ts";
-import { type Pins, sameDefinition } from "../config/lock.ts";
+import { aboutId, type Pins, sameDefinition } from "../config/lock.ts";
 import { ConfigError, type Problem, type Report, suggest } from "../config/problems.ts";
 import { compileSchema } from "../gateway/schema-compiler.ts";
 import { asObject, type JsonObject } from "../model/json.ts";
@@ -16,7 +16,7 @@ import type { Environment } from "../upstreams/mcp/transport.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
 import { type Definitions, UpstreamFailure } from "../upstreams/upstream.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
-import { readPins } from "./pins.ts";
+import { aboutServer, readPins } from "./pins.ts";
 import type { State } from "./state.ts";
 
 export interface Finding extends Problem {
@@ -102,7 +102,7 @@ export async function examine(config: Config, state: State, timeoutMs: number): 
         reportAs(code)(["servers", server], found.describe(server), fix);
         continue;
       }
-      checkup.tools = [...found.keys()].filter((name) => name !== ABOUT_SERVER).length;
+      checkup.tools = toolNames(found).length;
       for (const [name, definition] of found) offered.set(`${server}.${name}`, definition);
       checkTools(config, server, found, pins, reportAs);
     }
@@ -146,6 +146,10 @@ async function probe(
   }
 }
 
+function toolNames(offered: Definitions): string[] {
+  return [...offered.keys()].filter((name) => name !== ABOUT_SERVER);
+}
+
 function checkTools(
   config: Config,
   server: string,
@@ -153,6 +157,10 @@ function checkTools(
   pins: Pins | undefined,
   reportAs: (code: string) => Report,
 ): void {
+  if (pins && !sameDefinition(pins.get(aboutId(server)), aboutServer(asObject(offered.get(ABOUT_SERVER))))) {
+    const cause = `The instructions or capabilities of ${server} differ from their pin.`;
+    reportAs("drift")(["servers", server], cause, "Review them with `remit pin`.");
+  }
   for (const name of Object.keys(config.spec.servers[server]?.tools ?? {})) {
     const id = `${server}.${name}`;
     const path = ["servers", server, "tools", name];
@@ -161,7 +169,7 @@ function checkTools(
       reportAs("tool_missing")(
         path,
         `The server ${server} has no tool "${name}".`,
-        suggest(name, offered.keys()),
+        suggest(name, toolNames(offered)),
       );
       continue;
     }

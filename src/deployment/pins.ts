@@ -62,7 +62,7 @@ export function pinsFrom(config: Config, survey: Survey, earlier?: Pins, excused
 }
 
 /** Instructions go into a model's context just as descriptions do, so they are pinned too. */
-function aboutServer({ instructions, capabilities }: JsonObject): JsonObject | undefined {
+export function aboutServer({ instructions, capabilities }: JsonObject): JsonObject | undefined {
   const { logging, completions, tasks, extensions } = asObject(capabilities);
   const features = Object.entries({
     logging,

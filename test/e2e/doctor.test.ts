@@ -1,8 +1,9 @@
 import { existsSync } from "node:fs";
+import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { beforeAll, expect, test } from "vitest";
 import { Fixture, Project, tool } from "../support/index.ts";
 import { launch } from "./processes.ts";
-import { allowing, listenOnLoopback } from "./remote.ts";
+import { allowing, listenOnLoopback, sdkServer } from "./remote.ts";
 
 const CANARY = "canary-0f3a9c51d7";
 const healthy = new Fixture({ tools: { work: tool({ "path?": "string" }) } });
@@ -15,9 +16,16 @@ let text: typeof report;
 beforeAll(async () => {
   const locked = await listenOnLoopback((_request, response) => response.writeHead(401).end());
   const dropping = await listenOnLoopback((_request, response) => response.destroy());
-  const pinned = { healthy: launch(healthy), changing: launch(changing) };
+  let instructions = "Be brief.";
+  const talking = await listenOnLoopback(async (request, response) => {
+    const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
+    await sdkServer(() => "", { instructions }).connect(transport);
+    await transport.handleRequest(request, response);
+  });
+  const pinned = { talking: { url: talking.origin }, healthy: launch(healthy), changing: launch(changing) };
   const project = new Project(allowing(pinned), { env: { CANARY } });
   await project.succeed("pin");
+  instructions = "Be bold.";
   changing.rewrite({ tools: { work: tool({ more: "string" }) } });
   project.write(
     "remit.yaml",
@@ -54,6 +62,7 @@ test.each([
   ["refused", "credential_refused", "401"],
   ["dropping", "unreachable", "dropped the connection"],
   ["changing", "drift", "differs from its pin"],
+  ["talking", "drift", "instructions or capabilities"],
   ["unsound", "bad_schema", "does not compile"],
   ["lacking", "tool_missing", 'no tool "wrok"'],
 ])("%s is reported as %s", (server, code, cause) => {

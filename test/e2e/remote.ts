@@ -14,8 +14,8 @@ export async function listenOnLoopback(listener?: RequestListener) {
 }
 
 /** A server of the official SDK whose tool `work` returns the text that `work` does. */
-export function sdkServer(work) {
-  const server = new McpServer({ name: "remote", version: "1.0.0" });
+export function sdkServer(work, options = {}) {
+  const server = new McpServer({ name: "remote", version: "1.0.0" }, options);
   server.registerTool("work", {}, async (extra) => ({
     content: [{ type: "text", text: await work(extra) }],
   }));

@@ -11,6 +11,7 @@ import {
   eventually,
   expectAllowed,
   type Grant,
+  officialClients,
   onCleanup,
   Project,
   type Remit,
@@ -93,6 +94,12 @@ describe("an HTTP+SSE server", () => {
     const texts = await Promise.all(Array.from({ length: 10 }, () => textOf(call("old"))));
     expect(texts).toEqual(Array(10).fill("done ✓"));
     expect(runs).toBe(10);
+  });
+
+  test.each(officialClients)("serves the client $name", async ({ connect }) => {
+    const client = await connect(remit, grant);
+    expect((await client.callTool({ name: "old__work", arguments: {} })).content[0].text).toBe("done ✓");
+    expect(runs).toBe(1);
   });
 
   test("that drops its stream leaves the call unknown, and gets a new session", async () => {
