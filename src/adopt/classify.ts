@@ -63,7 +63,7 @@ export function classify(
 }
 
 function findFault(name: string, definition: JsonObject): string | undefined {
-  if (/^(?:|__proto__|<<)$|^(?:resource|prompt|ask):|\*/.test(name)) return "rules cannot name it";
+  if (/^(?:__proto__|<<)$|^(?:resource|prompt|ask):|\*/.test(name)) return "rules cannot name it";
   try {
     compileSchema(asObject(definition.inputSchema));
     return undefined;

@@ -44,7 +44,7 @@ export function loadProfiles(): Profile[] {
 export function matchProfile(
   profiles: Profile[],
   words: string[],
-  reportedName: string | undefined,
+  reportedName: unknown,
 ): Profile | undefined {
   const spellings = words.map(
     (word) => `/${word.replaceAll("\\", "/").replace(/^(?:npm:|--package=)/, "")}/`,

@@ -1,13 +1,16 @@
 /** Starts each candidate as Remit will, and reads what it offers. No tool is called. */
+
 import { existsSync, statSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { type Launch, resolveLaunches } from "../config/launch.ts";
 import { ConfigError } from "../config/problems.ts";
 import type { Variables } from "../config/variables.ts";
 import { endpointOf } from "../model/hosts.ts";
+import { asObject } from "../model/json.ts";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
+import { ABOUT_SERVER } from "../model/protocol.ts";
 import { Redactor } from "../model/secrets.ts";
-import { type Channel, type Definitions, Exchange, UpstreamFailure } from "../upstreams/upstream.ts";
+import { type Definitions, UpstreamFailure } from "../upstreams/upstream.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
 import type { Candidate } from "./candidates.ts";
 import { classify, type Declared, type Withheld } from "./classify.ts";
@@ -54,7 +57,8 @@ export async function surveyAll(
           redactor,
           log: () => {},
         });
-        return await describe(candidate, launch, await upstreams.get(name).open(), profiles);
+        const { definitions } = await upstreams.get(name).open();
+        return describe(candidate, launch, definitions, profiles);
       } catch (error) {
         if (error instanceof UpstreamFailure) return { entry, reason: redactor.text(error.describe(name)) };
         if (error instanceof ConfigError)
@@ -67,18 +71,17 @@ export async function surveyAll(
   );
 }
 
-async function describe(
+function describe(
   candidate: Candidate,
   { target }: Launch,
-  channel: Channel,
+  definitions: Definitions,
   profiles: Profile[],
-): Promise<Surveyed> {
-  const answers = async (method: string): Promise<boolean> =>
-    (await channel.request(method, {}, new Exchange())).result !== undefined;
+): Surveyed {
+  const { capabilities, serverInfo } = asObject(definitions.get(ABOUT_SERVER));
   const words = target.kind === "command" ? [target.command, ...target.args] : [];
-  const profile = matchProfile(profiles, words, undefined);
-  const { definitions } = channel;
-  const verdicts = [...definitions].map(([name, definition]) =>
+  const profile = matchProfile(profiles, words, asObject(serverInfo).name);
+  const offered = [...definitions].filter(([name]) => name !== ABOUT_SERVER);
+  const verdicts = offered.map(([name, definition]) =>
     candidate.isSwitchedOff(name)
       ? { name, reason: "switched off in the client" }
       : classify(name, definition, profile),
@@ -92,8 +95,8 @@ async function describe(
     definitions,
     tools: verdicts.filter((verdict) => "spec" in verdict),
     withheld: verdicts.filter((verdict) => "reason" in verdict),
-    hasResources: await answers("resources/list"),
-    hasPrompts: await answers("prompts/list"),
+    hasResources: asObject(capabilities).resources !== undefined,
+    hasPrompts: asObject(capabilities).prompts !== undefined,
   };
 }
 

@@ -16,7 +16,7 @@ const notes = new Fixture({
     "odd*\nversion: 2": tool(),
     broken: { inputSchema: { $ref: "#/nowhere" } },
   },
-  methods: { "prompts/list": { prompts: [] } },
+  capabilities: { prompts: {} },
 });
 const minimal = { ".mcp.json": { mcpServers: { notes: entryOf(notes) } } };
 

@@ -24,6 +24,9 @@ export interface Script {
   tools: Record<string, { inputSchema: object; does?: Behaviour; [field: string]: unknown }>;
   /** Fixed results for other methods, such as `resources/list`. */
   methods?: Record<string, object>;
+  /** What it calls itself, and what it offers beside tools. */
+  name?: string;
+  capabilities?: object;
   pageSize?: number;
   protocolVersion?: string;
   /** Over HTTP, answer with an event stream instead of JSON. */
