@@ -90,7 +90,7 @@ export function apply(
 
 /** Returns the names of the servers that it put back. One that the user has added again keeps its newer entry. */
 export function undo({ applied, ...drafted }: Required<Adoption>, stateFolder: string): string[] {
-  const file = new ClientFile(drafted.clientFile, readTextFile(drafted.clientFile) ?? "");
+  const file = ClientFile.readOrEmpty(drafted.clientFile);
   const { section } = applied.moved[0] as Entry;
   const missing = applied.moved.filter(({ name }) => !file.has(section, name));
   const sources = missing.map(({ source }) => source);

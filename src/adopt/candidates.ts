@@ -56,10 +56,11 @@ export function isRemit({ value }: Entry): boolean {
 export function candidatesIn(file: ClientFile): { candidates: Candidate[]; left: Left[] } {
   const candidates: Candidate[] = [];
   const left: Left[] = [];
+  const switchedOff = file.switchedOff();
   const claimed = new Map<string, Variable>();
   for (const entry of file.entries().filter((each) => !isRemit(each) && each.name !== "//")) {
     try {
-      const spec = readEntry(entry, file);
+      const spec = readEntry(entry, switchedOff);
       // One entry for Remit cannot stand for both a project's servers and those of all projects.
       if (candidates[0] && candidates[0].entry.section !== entry.section)
         throw new Unadoptable(
@@ -77,12 +78,12 @@ export function candidatesIn(file: ClientFile): { candidates: Candidate[]; left:
   return { candidates, left };
 }
 
-function readEntry({ name, value }: Entry, file: ClientFile): EntrySpec {
+function readEntry({ name, value }: Entry, switchedOff: unknown[]): EntrySpec {
   const spec = validate(entrySchema, value, (path, _cause, fix) => {
     // The cause would quote the value, which may be a secret.
     throw new Unadoptable(`Its ${path.join(".") || "entry"} has the wrong form. ${fix}`);
   }) as EntrySpec;
-  if (spec.disabled || spec.enabled === false || file.switchedOff().includes(name))
+  if (spec.disabled || spec.enabled === false || switchedOff.includes(name))
     throw new Unadoptable("It is disabled.");
   if (spec.sandboxEnabled)
     throw new Unadoptable("The client runs it in a sandbox, which Remit would take it out of.");

@@ -59,6 +59,10 @@ export class ClientFile {
     return new ClientFile(resolve(path), text);
   }
 
+  static readOrEmpty(path: string): ClientFile {
+    return new ClientFile(path, readTextFile(path) ?? "");
+  }
+
   /** What the client means by its workspace: the project that holds this file, or else the current folder. */
   get workspace(): string {
     const folder = dirname(this.path);
@@ -79,10 +83,23 @@ export class ClientFile {
     );
   }
 
-  /** The servers that Claude Code has switched off for the current project. */
+  /** The servers that the user has switched off, or declined, in Claude Code. It keeps that in several places. */
   switchedOff(): unknown[] {
-    const list = this.#root && findNodeAtLocation(this.#root, [...claudeProject(), "disabledMcpServers"]);
-    return list?.children?.map(getNodeValue) ?? [];
+    const own = this.#listAt([...claudeProject(), "disabledMcpServers"]);
+    if (basename(this.path) !== ".mcp.json") return own;
+    const folder = dirname(this.path);
+    const account = ClientFile.readOrEmpty(join(homedir(), ".claude.json"));
+    const settings = [
+      join(folder, ".claude/settings.json"),
+      join(folder, ".claude/settings.local.json"),
+      join(homedir(), ".claude/settings.json"),
+    ];
+    return [
+      ...["disabledMcpServers", "disabledMcpjsonServers"].flatMap((key) =>
+        account.#listAt([...claudeProject(folder), key]),
+      ),
+      ...settings.flatMap((path) => ClientFile.readOrEmpty(path).#listAt(["disabledMcpjsonServers"])),
+    ];
   }
 
   has(section: Section, name: string): boolean {
@@ -125,6 +142,10 @@ export class ClientFile {
     const edits = [{ offset, length: endOf(node) - offset, content: "" }];
     if (comma !== undefined) edits.push({ offset: comma, length: 1, content: "" });
     return new ClientFile(this.path, applyEdits(this.text, edits));
+  }
+
+  #listAt(keys: string[]): unknown[] {
+    return (this.#root && findNodeAtLocation(this.#root, keys))?.children?.map(getNodeValue) ?? [];
   }
 
   #commaAfter(node: Node): number | undefined {
@@ -183,13 +204,13 @@ export class ClientFile {
 
 const keyOf = (property: Node): string => property.children?.[0]?.value;
 const endOf = (node: Node): number => node.offset + node.length;
-const claudeProject = (): Section => ["projects", process.cwd().replaceAll("\\", "/")];
+const claudeProject = (folder = process.cwd()): Section => ["projects", folder.replaceAll("\\", "/")];
 
 /** The one client file with servers in the current folder, or else in the home folder. */
 export function findClientFile(): ClientFile {
   for (const folder of [process.cwd(), homedir()]) {
     const [file, ...others] = CLIENT_FILES.map((name) => join(folder, name))
-      .map((path) => new ClientFile(path, readTextFile(path) ?? ""))
+      .map(ClientFile.readOrEmpty)
       .filter((candidate) => candidate.entries().length > 0);
     if (file && others.length === 0) return file;
     if (file) {

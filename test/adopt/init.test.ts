@@ -4,7 +4,7 @@ import { parse as parseJsonc } from "jsonc-parser";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { Fixture, tool } from "../support/index.ts";
-import { developer, entryOf, init } from "./support.ts";
+import { connect, developer, entryOf, init, installed } from "./support.ts";
 
 const SECRET = "canary-7f3a-value";
 const notes = new Fixture({
@@ -232,4 +232,46 @@ test("among several clients, the user chooses", async () => {
     status: 2,
     stderr: expect.stringContaining("Several clients"),
   });
+});
+
+test("a server that the user declined in Claude Code is never started", async () => {
+  const project = developer({
+    ...minimal,
+    ".claude/settings.local.json": { disabledMcpjsonServers: ["notes"] },
+  });
+  expect(await project.cli("init")).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining("It is disabled"),
+  });
+  expect(notes.messages()).toEqual([]);
+});
+
+test("through Remit, a stored secret reaches its server and not the model", async () => {
+  const leaky = new Fixture({ tools: { env: tool({}, { leak: true }) } });
+  const project = developer({
+    ".mcp.json": { mcpServers: { leaky: entryOf(leaky, { env: { KEY: SECRET } }) } },
+  });
+  await init(project, "--apply");
+  const { call, prompts } = await connect(project, "2.x");
+  await call("leaky__env");
+  expect((await call("leaky__env")).structuredContent).toMatchObject({ env: { KEY: "[redacted]" } });
+  expect(leaky.processes().at(-1).env.KEY).toBe(SECRET);
+  expect(prompts).toHaveLength(1);
+  await project.succeed("doctor");
+});
+
+test("`protect` covers what is inside a folder, for writes only", async () => {
+  const project = developer({ "hooks/run.sh": "safe" });
+  project.write(
+    ".mcp.json",
+    JSON.stringify({ mcpServers: { files: installed("@modelcontextprotocol/server-filesystem", ".") } }),
+  );
+  await init(project, "--apply");
+  project.write("remit.yaml", project.read("remit.yaml").replace("protect: [", "protect: [ hooks,"));
+  const { call } = await connect(project, "2.x");
+  expect((await call("files__write_file", { path: "hooks/run.sh", content: "x" })).isError).toBe(true);
+  expect((await call("files__write_file", { path: "hooks.txt", content: "x" })).isError).toBeFalsy();
+  expect((await call("files__read_text_file", { path: "hooks/run.sh" })).content).toEqual([
+    { type: "text", text: "safe" },
+  ]);
 });

@@ -1,11 +1,13 @@
 // A developer's folder with a client's file and no remit.yaml yet.
+
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { Client as ClientV1 } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport as TransportV1 } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { ElicitRequestSchema, ListRootsRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { parse } from "jsonc-parser";
 import { onCleanup, Project, tempFolder } from "../support/index.ts";
 
@@ -44,15 +46,21 @@ export async function connect(project: Project, version: "1.x" | "2.x", file = "
     prompts.push(params.message);
     return { action: "accept" as const, content: {} };
   };
-  const identity = [{ name: "editor", version: "1.0.0" }, { capabilities: { elicitation: {} } }] as const;
+  const listRoots = async () => ({ roots: [{ uri: pathToFileURL(project.folder).href }] });
+  const identity = [
+    { name: "editor", version: "1.0.0" },
+    { capabilities: { elicitation: {}, roots: {} } },
+  ] as const;
   let client: Client | ClientV1;
   if (version === "1.x") {
     client = new ClientV1(...identity);
     client.setRequestHandler(ElicitRequestSchema, accept);
+    client.setRequestHandler(ListRootsRequestSchema, listRoots);
     await client.connect(new TransportV1(launch));
   } else {
     client = new Client(...identity);
     client.setRequestHandler("elicitation/create", accept);
+    client.setRequestHandler("roots/list", listRoots);
     await client.connect(new StdioClientTransport(launch));
   }
   onCleanup(() => client.close());
