@@ -12,7 +12,7 @@ export function secretsPath(stateFolder: string): string {
   return join(stateFolder, "secrets.json");
 }
 
-export function readStoredSecrets(stateFolder: string): Record<string, string> {
+function readStoredSecrets(stateFolder: string): Record<string, string> {
   const file = secretsPath(stateFolder);
   const text = readTextFile(file);
   if (text === undefined) return {};
@@ -37,6 +37,11 @@ export function readStoredSecrets(stateFolder: string): Record<string, string> {
 export function storeSecrets(stateFolder: string, secrets: Record<string, string>): void {
   const all = { ...readStoredSecrets(stateFolder), ...secrets };
   writeTextFile(secretsPath(stateFolder), `${JSON.stringify(all, null, 2)}\n`, OWNER_ONLY);
+}
+
+/** What `${NAME}` refers to in a deployment. */
+export function variablesOf(stateFolder: string, environment: Variables = process.env): Variables {
+  return overlay(readStoredSecrets(stateFolder), environment);
 }
 
 /** The environment has the last word, where it says anything. */

@@ -5,6 +5,7 @@ import { type Launch, resolveLaunch } from "../config/launch.ts";
 import type { Config } from "../config/load.ts";
 import { aboutId, type Pins, sameDefinition } from "../config/lock.ts";
 import { ConfigError, type Problem, type Report, suggest } from "../config/problems.ts";
+import { variablesOf } from "../config/stored-secrets.ts";
 import { compileSchema } from "../gateway/schema-compiler.ts";
 import { asObject, type JsonObject } from "../model/json.ts";
 import { ABOUT_SERVER } from "../model/protocol.ts";
@@ -88,7 +89,13 @@ export async function examine(config: Config, state: State, timeoutMs: number): 
       (code: string): Report =>
       (path, cause, fix) =>
         void checkup.findings.push({ code, ...config.placeOf(path), cause: redactor.text(cause), fix });
-    const launch = resolveLaunch(config, server, process.env, redactor, reportAs("configuration"));
+    const launch = resolveLaunch(
+      config,
+      server,
+      variablesOf(state.folder),
+      redactor,
+      reportAs("configuration"),
+    );
     return { checkup, launch, reportAs };
   });
 

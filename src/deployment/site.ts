@@ -2,7 +2,7 @@ import { type Launch, resolveLaunches } from "../config/launch.ts";
 import { type Config, loadConfig } from "../config/load.ts";
 import { type NoticeTarget, resolveNoticeTargets } from "../config/notice-targets.ts";
 import { stateFolderOf } from "../config/state.ts";
-import { overlay, readStoredSecrets } from "../config/stored-secrets.ts";
+import { variablesOf } from "../config/stored-secrets.ts";
 import type { Variables } from "../config/variables.ts";
 import { Redactor } from "../model/secrets.ts";
 import { makeVisible } from "../model/text.ts";
@@ -39,7 +39,7 @@ export interface Site {
 export async function openSite(options: SiteOptions): Promise<Site> {
   const config = loadConfig(options.config);
   const stateFolder = stateFolderOf(() => config.spec.name, options.state);
-  const variables = overlay(readStoredSecrets(stateFolder), options.variables ?? process.env);
+  const variables = variablesOf(stateFolder, options.variables);
   const redactor = new Redactor();
   const launches = resolveLaunches(config, variables, redactor);
   const noticeTargets = resolveNoticeTargets(config, variables, redactor);

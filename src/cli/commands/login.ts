@@ -1,6 +1,8 @@
 import { type Launch, resolveLaunch } from "../../config/launch.ts";
 import { loadConfig } from "../../config/load.ts";
 import { collectProblems, suggest } from "../../config/problems.ts";
+import { stateFolderOf } from "../../config/state.ts";
+import { variablesOf } from "../../config/stored-secrets.ts";
 import { own } from "../../model/json.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { Redactor } from "../../model/secrets.ts";
@@ -62,7 +64,7 @@ function launchOf(file: string, server: string, redactor: Redactor): Launch {
       suggest(server, Object.keys(servers), "Define it under `servers`."),
     );
   return collectProblems(config.placeOf, (report) =>
-    resolveLaunch(config, server, process.env, redactor, report),
+    resolveLaunch(config, server, variablesOf(stateFolderOf(() => config.spec.name)), redactor, report),
   );
 }
 
