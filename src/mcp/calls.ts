@@ -7,7 +7,7 @@ import { findPrompt, matchesName } from "../gateway/resources.ts";
 import { stemOf } from "../gateway/shelves.ts";
 import { serverOf } from "../model/grant.ts";
 import { asArray, asObject, isObject, type JsonObject } from "../model/json.ts";
-import { RPC_ERROR } from "../model/protocol.ts";
+import { RPC_ERROR, TASKS_EXTENSION } from "../model/protocol.ts";
 import { ProtocolError } from "./messages.ts";
 import type { Answer, McpRequest } from "./request.ts";
 import type { Exchange } from "./session.ts";
@@ -110,7 +110,16 @@ export async function complete(request: McpRequest): Promise<Answer> {
 
 /** A task is found only from the step that started it. Another's looks like none. */
 export async function relayTask(request: McpRequest, method: string): Promise<Answer> {
-  const { door, capability, params } = request;
+  const { door, capability, exchange, params } = request;
+  if (exchange.stateless && asObject(exchange.capabilities.extensions)[TASKS_EXTENSION] === undefined) {
+    throw new ProtocolError(
+      RPC_ERROR.missingCapability,
+      `${method} needs the extension ${TASKS_EXTENSION}.`,
+      {
+        requiredCapabilities: { extensions: { [TASKS_EXTENSION]: {} } },
+      },
+    );
+  }
   const taskId = textIn(params, "taskId");
   const origin = await door.deployment.gateway.rounds.originOf(capability, taskId);
   const call = callOf(params, taskId, origin && capability.policy.catalog.tools.get(origin.tool), undefined);

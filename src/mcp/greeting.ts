@@ -11,6 +11,8 @@ import {
 import type { Reply } from "../upstreams/caller.ts";
 import type { McpRequest } from "./request.ts";
 
+export const SERVED_REVISIONS: string[] = [STATELESS_REVISION, ...HANDSHAKE_REVISIONS];
+
 export function initialize(request: McpRequest): Reply {
   const { protocolVersion: asked, capabilities } = request.params;
   request.exchange.session.capabilities = asObject(capabilities);
@@ -19,7 +21,7 @@ export function initialize(request: McpRequest): Reply {
 }
 
 export function discover(request: McpRequest): Reply {
-  return { result: { supportedVersions: [STATELESS_REVISION], ...offer(request) } };
+  return { result: { supportedVersions: SERVED_REVISIONS, ...offer(request) } };
 }
 
 /** A client reads this once, so it covers every step that the run can reach, as far as the user's roles go. */

@@ -5,7 +5,7 @@ import { asObject } from "../model/json.ts";
 import { decodeHeaderValue, mirroredValues } from "../model/mirrored-headers.ts";
 import { HANDSHAKE_REVISIONS, META, RPC_ERROR, STATELESS_REVISION } from "../model/protocol.ts";
 import { ProtocolError } from "./messages.ts";
-import { unsupportedRevision } from "./methods.ts";
+import { serves, unsupportedRevision } from "./methods.ts";
 
 /** Proxies may route on these headers, so they must say what the body says. */
 export function checkHeaders(
@@ -30,7 +30,8 @@ export function checkHeaders(
   const schema = tool && scope.permits.has(tool.id) ? tool.definition?.inputSchema : undefined;
   for (const [name, value] of Object.entries({
     "mcp-protocol-version": claimed,
-    ...mirroredValues(method, params, schema),
+    // Which parameters are mirrored is known only for a method that is served.
+    ...mirroredValues(method, serves(method, true) ? params : {}, schema),
   })) {
     const sent = headers[name];
     if (typeof sent !== "string" || decodeHeaderValue(sent) !== value) {

@@ -1,11 +1,11 @@
 /** The MCP methods that Remit serves. Any other is unknown here, and never reaches a server. */
 import type { Shelf } from "../gateway/shelves.ts";
 import { asObject, isObject, type JsonObject, own } from "../model/json.ts";
-import { HANDSHAKE_REVISIONS, LOG_LEVELS, META, RPC_ERROR, STATELESS_REVISION } from "../model/protocol.ts";
+import { LOG_LEVELS, META, RPC_ERROR, STATELESS_REVISION } from "../model/protocol.ts";
 import { shorten } from "../model/text.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import { callTool, complete, getPrompt, listTasks, readResource, relayTask, textIn } from "./calls.ts";
-import { discover, initialize } from "./greeting.ts";
+import { discover, initialize, SERVED_REVISIONS } from "./greeting.ts";
 import { type Message, ProtocolError } from "./messages.ts";
 import type { Answer, Door, McpRequest } from "./request.ts";
 import type { Session } from "./session.ts";
@@ -70,17 +70,22 @@ const ALWAYS_IN_HOSTED_RUN = new Set([
   "subscriptions/listen",
 ]);
 
+export function serves(name: string, stateless: boolean): boolean {
+  const method = own(METHODS, name);
+  return method !== undefined && method.stateless !== !stateless;
+}
+
 export function answer(request: McpRequest, name: string): Answer | Promise<Answer> {
   const { door, capability, exchange } = request;
-  const method = own(METHODS, name);
-  if (method?.isCall && method.stateless !== !exchange.stateless) return method.answer(request, name);
+  const method = serves(name, exchange.stateless) ? METHODS[name] : undefined;
+  if (method?.isCall) return method.answer(request, name);
   const checked =
     door.host && ALWAYS_IN_HOSTED_RUN.has(name)
       ? Promise.resolve(undefined)
       : door.deployment.gateway.checkLive(capability);
   return checked.then((refusal) => {
     if (refusal) return refusal;
-    if (!method || method.stateless === !exchange.stateless)
+    if (!method)
       throw new ProtocolError(RPC_ERROR.methodNotFound, `Remit does not serve ${shorten(name, 64)}.`);
     return method.answer(request, name);
   });
@@ -108,7 +113,7 @@ export function envelopeOf({ _meta }: JsonObject): JsonObject | undefined {
 }
 
 export function unsupportedRevision(requested: string): ProtocolError {
-  const data = { supported: [STATELESS_REVISION, ...HANDSHAKE_REVISIONS], requested: shorten(requested, 40) };
+  const data = { supported: SERVED_REVISIONS, requested: shorten(requested, 40) };
   return new ProtocolError(RPC_ERROR.unsupportedRevision, "Unsupported protocol version", data);
 }
 
