@@ -8,15 +8,23 @@ const MOST_UNREAD_BYTES = 16 * 1024 * 1024;
 
 /** Answers with plain JSON, unless something must be said before the answer; then with an event stream. */
 export class Responder {
-  #streaming = false;
+  protected streaming = false;
   /** Names and values, in turn. */
   headers: string[] | undefined;
 
-  constructor(private readonly response: ServerResponse) {}
+  constructor(protected response: ServerResponse) {}
 
   openStream(): void {
-    if (this.#streaming) return;
-    this.#streaming = true;
+    if (this.streaming) return;
+    this.streaming = true;
+    this.writeStreamHead();
+  }
+
+  protected get isConnected(): boolean {
+    return !this.response.writableEnded && !this.response.destroyed;
+  }
+
+  protected writeStreamHead(): void {
     const { response } = this;
     response.writeHead(200, [
       "content-type",
@@ -33,18 +41,24 @@ export class Responder {
   }
 
   readonly event = (message: JsonObject): boolean => {
-    const { response } = this;
-    if (response.writableLength > MOST_UNREAD_BYTES) response.destroy();
-    if (response.writableEnded || response.destroyed) return false;
-    this.openStream();
-    response.write(`event: message\ndata: ${stringifyJson({ jsonrpc: "2.0", ...message })}\n\n`);
-    return true;
+    if (this.isConnected) this.openStream();
+    return (
+      this.streaming && this.write(`event: message\ndata: ${stringifyJson({ jsonrpc: "2.0", ...message })}`)
+    );
   };
 
+  /** Sends one event. False if the client will not get it. */
+  protected write(fields: string): boolean {
+    if (this.response.writableLength > MOST_UNREAD_BYTES) this.response.destroy();
+    if (!this.isConnected) return false;
+    this.response.write(`${fields}\n\n`);
+    return true;
+  }
+
   finish(status: number, content: JsonObject | JsonObject[]): void {
-    if (this.#streaming) {
+    if (this.streaming) {
       for (const message of [content].flat()) this.event(message);
-      this.response.end();
+      this.end(status);
       return;
     }
     const body = stringifyJson(content);
@@ -63,7 +77,7 @@ export class Responder {
 
   /** With no body: for a notification, a response, or a request that its caller cancelled. */
   end(status: number): void {
-    if (this.#streaming) this.response.end();
+    if (this.streaming) this.response.end();
     else this.response.writeHead(status, this.headers ?? []).end();
   }
 }

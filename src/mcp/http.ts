@@ -10,6 +10,7 @@ import { StoreError } from "../store/store.ts";
 import { bearerToken, challengeFor, readBody } from "./http-body.ts";
 import { checkHeaders } from "./http-headers.ts";
 import { Responder } from "./http-response.ts";
+import { Resumptions } from "./http-resumption.ts";
 import { HttpSessions } from "./http-sessions.ts";
 import {
   errorFor,
@@ -46,15 +47,17 @@ interface Outgoing {
 export class McpEndpoint {
   readonly #door: Door;
   readonly #sessions: HttpSessions;
+  readonly #resumptions: Resumptions;
 
   constructor(private readonly deployment: Deployment) {
     this.#door = { deployment, watcher: new Watcher(deployment) };
     this.#sessions = new HttpSessions(deployment.evidence, deployment.policy.limits.sessions);
+    this.#resumptions = new Resumptions(deployment.policy.limits);
   }
 
   async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { authenticator, gateway, policy } = this.deployment;
-    const responder = new Responder(response);
+    let responder = new Responder(response);
     const token = bearerToken(request.headers.authorization);
     let id: Json = null;
     try {
@@ -70,6 +73,7 @@ export class McpEndpoint {
           code: RPC_ERROR.refused,
           message: "Session not found. Start a new one with initialize.",
         });
+      responder = this.#resumptions.responderFor(request, response, capability) ?? responder;
       const visit = { request, response, responder, capability, session };
       if (request.method !== "POST") return await this.#serveSession(visit);
 
@@ -141,7 +145,7 @@ export class McpEndpoint {
     }
   }
 
-  /** GET opens a session's stream of notifications, and DELETE ends the session. */
+  /** GET opens a session's stream of notifications or resumes a response, and DELETE ends the session. */
   async #serveSession({ request, response, responder, capability, session }: Visit): Promise<void> {
     await this.#checkLive(capability);
     const id = request.headers["mcp-session-id"];
@@ -152,6 +156,12 @@ export class McpEndpoint {
     if (request.method === "DELETE") {
       this.#sessions.end(id);
       return responder.end(200);
+    }
+    const lastEventId = request.headers["last-event-id"];
+    if (typeof lastEventId === "string") {
+      // 204 tells a client to stop reconnecting, where 404 would end its session.
+      if (!this.#resumptions.resume(lastEventId, request, response, capability)) responder.end(204);
+      return;
     }
     const { watcher } = this.#door;
     const outlet = responder.event;
