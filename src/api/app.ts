@@ -1,6 +1,7 @@
 import { STATUS_CODES } from "node:http";
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
+import { isCredential } from "../broker/tokens.ts";
 import type { Deployment } from "../deployment/deployment.ts";
 import { Rejection } from "../gateway/authenticate.ts";
 import { bearerToken, challengeFor, readBody } from "../mcp/http-body.ts";
@@ -61,19 +62,20 @@ async function authorize(
   path: Record<string, string>,
 ): Promise<Pick<ApiRequest, "caller" | "capability">> {
   if (access === "anyone") return { caller: "" };
-  if (access === "grant") {
+  if (access === "grant" || (access === "run" && !isCredential(token))) {
     const capability = authenticator.known(token) ?? (await authenticator.verify(token));
     if (capability instanceof Rejection) throw await gateway.reject(capability);
     const refusal = await gateway.checkLive(capability);
     if (refusal) throw refusal;
-    if (capability.grant.id !== path.grant)
+    if (access === "grant" && capability.grant.id !== path.grant)
       throw new RequestError("forbidden", "This token belongs to another grant.");
     return { caller: capability.grant.agent, capability };
   }
   const { role, name } = await tokens.verifyCredential(token).catch(async (error: unknown) => {
     throw error instanceof Refusal ? await gateway.reject(new Rejection(error)) : error;
   });
-  if (role !== access) throw new RequestError("forbidden", `This needs an ${access}'s credential.`);
+  const needed = access === "run" ? "agent" : access;
+  if (role !== needed) throw new RequestError("forbidden", `This needs an ${needed}'s credential.`);
   return { caller: name };
 }
 

@@ -1,7 +1,9 @@
 /** Every route of the API, with who may call it. Anything that is not here is refused. */
+
 import { attest, cancelPlan, findPlan } from "../broker/approvals/decide.ts";
 import { viewPlan } from "../broker/approvals/view.ts";
 import type { Petition } from "../broker/broker.ts";
+import type { Asker } from "../broker/delegations.ts";
 import { claimFor, earlierReply } from "../broker/once.ts";
 import {
   confirmRequest,
@@ -14,6 +16,7 @@ import { listRevocations, restore, revoke } from "../broker/revocations.ts";
 import { authorizationDetails } from "../broker/tokens.ts";
 import type { Deployment } from "../deployment/deployment.ts";
 import type { Capability } from "../gateway/capability.ts";
+import type { Json } from "../model/json.ts";
 
 export interface ApiRequest {
   deployment: Deployment;
@@ -29,8 +32,8 @@ export interface ApiRequest {
 export interface Route {
   method: "GET" | "POST" | "DELETE";
   path: string;
-  /** `grant`: the token of the grant that the path names. */
-  access: "anyone" | "agent" | "operator" | "grant";
+  /** `grant`: the token of the grant that the path names. `run`: any grant's token or an agent's credential, which the broker then judges. */
+  access: "anyone" | "agent" | "operator" | "grant" | "run";
   status: 200 | 201 | 204;
   handle(request: ApiRequest): Promise<unknown>;
 }
@@ -47,6 +50,10 @@ function route(
 
 function petition({ caller, body, idempotencyKey }: ApiRequest): Petition {
   return { agent: caller, body, idempotencyKey };
+}
+
+function askerOf({ caller, capability }: ApiRequest): Asker {
+  return { agent: caller, holds: capability?.grant };
 }
 
 export const ROUTES: Route[] = [
@@ -100,6 +107,22 @@ export const ROUTES: Route[] = [
     const { scope } = capability as Capability;
     return { sha256: scope.hash, authorization_details: authorizationDetails(scope) };
   }),
+
+  route("POST /v1/grants/:grant/delegations", "run", 201, async (request) => {
+    const { delegations, authenticator } = request.deployment;
+    const parent = await delegations.find(askerOf(request), request.path.grant ?? "");
+    // Ends a grant that the configuration no longer allows.
+    await authenticator.load(parent);
+    return delegations.delegate(askerOf(request), parent, request);
+  }),
+  route("POST /v1/grants/:grant/artifact", "grant", 201, async ({ deployment, capability, body }) => {
+    const { grant } = capability as Capability;
+    await deployment.delegations.finish(grant, body as Json);
+    return { grant: grant.id };
+  }),
+  route("GET /v1/grants/:grant/artifact", "run", 200, (request) =>
+    request.deployment.delegations.read(askerOf(request), request.path.grant ?? ""),
+  ),
 
   route("GET /v1/revocations", "operator", 200, async ({ deployment }) => ({
     revocations: await listRevocations(deployment.site.state.store),

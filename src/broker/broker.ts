@@ -8,6 +8,7 @@ import {
   serverOf,
 } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
+import type { HeldLabel } from "../model/labels.ts";
 import type { GrantRecord, GrantRefusedRecord } from "../model/records.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
@@ -45,6 +46,8 @@ export interface RunState {
   next: string[];
   grant: string;
   inputs: Inputs;
+  /** What the run has read, and the call that brought each. */
+  labels: HeldLabel[];
   started_at: string;
   ended_at?: string;
 }
@@ -64,7 +67,7 @@ interface Move {
 }
 
 /** What is known about a request so far, for the record of its refusal. */
-type Known = Pick<GrantRefusedRecord, "run" | "user" | "step">;
+type Known = Pick<GrantRefusedRecord, "agent" | "run" | "grant" | "user" | "step">;
 
 const MOST_ATTEMPTS = 8;
 
@@ -142,6 +145,7 @@ export class Broker {
       next: this.policy().agents.get(agent)?.steps.get(step)?.next ?? [],
       grant,
       inputs,
+      labels: await this.store.calls.labels([id]),
       started_at: rfc3339(startedAt),
       ended_at: endedAt ? rfc3339(endedAt) : undefined,
     };
@@ -168,16 +172,22 @@ export class Broker {
   ): Promise<IssuedGrant> {
     const policy = this.policy();
     const claim = claimFor(`agent:${agent}`, idempotencyKey, [cause, runId, body]);
-    const known: Known = {};
-    try {
+    const known: Known = { agent };
+    return this.recordingRefusal(known, async () => {
       for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         const earlier = await earlierReply(this.store.grants, claim);
         const issued = await (earlier
-          ? this.#repeat(earlier)
+          ? this.present(earlier)
           : this.#issue(policy, cause, await plan(policy, known), claim));
         if (issued) return issued;
       }
       throw new RequestError("conflict", "Other requests keep changing this run. Try again.");
+    });
+  }
+
+  async recordingRefusal(known: Known, decide: () => Promise<IssuedGrant>): Promise<IssuedGrant> {
+    try {
+      return await decide();
     } catch (error) {
       if (error instanceof RequestError) {
         const { code, message: reason, rule } = error;
@@ -185,12 +195,11 @@ export class Broker {
         await this.store.journal.append({
           kind: "grant_refused",
           decision,
-          agent,
           ...known,
           code,
           reason,
           rule,
-          policy: policy.version,
+          policy: this.policy().version,
         });
       }
       throw error;
@@ -226,12 +235,20 @@ export class Broker {
     const record = grantRecord(grant, scope, cause, step.source);
     // Signing overlaps the commit. The token leaves only if the commit succeeds.
     const [verdict, token] = await Promise.all([
-      this.store.grants.issue({ run: { ...run, grant: grant.id }, grant, scope, replaces, once, record }),
+      this.store.grants.issue({
+        run: { ...run, grant: grant.id },
+        grant,
+        scope,
+        replaces,
+        keepsChildren: cause === "renew",
+        once,
+        record,
+      }),
       this.tokens.signGrant(grant, scope),
     ]);
     switch (verdict.kind) {
       case "issued":
-        return present(grant, scope, verdict.standing, token);
+        return issuedGrant(grant, scope, verdict.standing, token);
       case "revoked":
         throw new RequestError("revoked", `The ${verdict.by.kind} ${verdict.by.id} is revoked.`);
       case "run_ended":
@@ -241,10 +258,11 @@ export class Broker {
     }
   }
 
-  async #repeat(grantId: string): Promise<IssuedGrant> {
+  /** A stored grant, with its token. */
+  async present(grantId: string): Promise<IssuedGrant> {
     const grant = (await this.store.grants.grant(grantId)) as Grant;
     const scope = await this.scopes.get(grant.scopeHash);
-    return present(
+    return issuedGrant(
       grant,
       scope,
       await this.store.grants.standing(grantId),
@@ -253,7 +271,12 @@ export class Broker {
   }
 }
 
-function present(grant: Grant, scope: SealedScope, { revokedServers }: Standing, token: string): IssuedGrant {
+function issuedGrant(
+  grant: Grant,
+  scope: SealedScope,
+  { revokedServers }: Standing,
+  token: string,
+): IssuedGrant {
   const permits = [...scope.permits.values()].filter(({ tool }) => !revokedServers.includes(serverOf(tool)));
   const firstLapse = permits.reduce(
     (first, permit) => Math.min(first, grant.issuedAt + permit.ttl_ms),

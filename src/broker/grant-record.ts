@@ -16,6 +16,11 @@ export function grantRecord(
     decision: newId("dec"),
     cause,
     plan: grant.approval?.plan,
+    chain: grant.delegation && [
+      grant.delegation.root,
+      ...grant.delegation.links.slice(0, -1).map((link) => link.grant),
+    ],
+    isolated: grant.delegation?.links.at(-1)?.isolated,
     run,
     grant: grant.id,
     agent,

@@ -1,8 +1,10 @@
 /** What an orchestrator or an operator may ask, whichever door it comes through. */
+
 import { z } from "zod";
 import { allowSchema } from "../config/rule-schema.ts";
+import { budgetSchema } from "../config/schema.ts";
 import { validate } from "../config/validate.ts";
-import { scalar } from "../config/values.ts";
+import { duration, scalar } from "../config/values.ts";
 import { REVOCABLE_KINDS } from "../model/grant.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
@@ -32,6 +34,17 @@ export const stepRequest = z.strictObject({
 export const renewRequest = z.strictObject({});
 export const revocationRequest = z.strictObject({ kind: z.enum(REVOCABLE_KINDS), id: identifier });
 export const rotationRequest = z.strictObject({ compromised: z.boolean().default(false) });
+
+export const manifestRequest = z.strictObject({
+  objective: z.string().min(1).max(10_000),
+  done_when: z.string().max(10_000).optional(),
+  allow: allowSchema,
+  budget: budgetSchema.optional(),
+  ttl: duration(1).optional(),
+  delegate: z.boolean().optional(),
+  isolate: z.boolean().optional(),
+});
+export type Manifest = z.output<typeof manifestRequest>;
 
 export const confirmRequest = z.strictObject({ hash: z.string() });
 export const declineRequest = z.strictObject({ reason: z.string().max(MAX_REASON_LENGTH).optional() });

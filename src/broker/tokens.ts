@@ -1,5 +1,5 @@
 /** Remit's JWTs: a grant's token for the gateway, and a credential for the broker. */
-import { errors, type JWTPayload, jwtVerify } from "jose";
+import { decodeJwt, errors, type JWTPayload, jwtVerify } from "jose";
 import type { Grant, SealedScope } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
 import { Refusal } from "../model/refusal.ts";
@@ -32,8 +32,25 @@ export class ExpiredToken extends Refusal {
   }
 }
 
+/** Only chooses how to verify the token. Nothing is trusted on the strength of it. */
+export function isCredential(token: string): boolean {
+  try {
+    return decodeJwt(token).grant === undefined;
+  } catch {
+    return false;
+  }
+}
+
 export function authorizationDetails(scope: SealedScope): object[] {
   return [...scope.permits.values()].map((permit) => ({ type: "remit_tool", ...permit }));
+}
+
+/** RFC 8693: the present actor outermost, and each one before it nested within. */
+function actorsOf({ agent, delegation }: Grant): object | undefined {
+  return delegation?.links.reduce<object>((act, { grant }) => ({ sub: grant, act }), {
+    sub: agent,
+    grant: delegation.root,
+  });
 }
 
 export class Tokens {
@@ -60,6 +77,7 @@ export class Tokens {
       grant: grant.id,
       budget: grant.budget,
       policy: grant.policy,
+      act: actorsOf(grant),
       iat: Math.floor(grant.issuedAt / 1000),
       // The gateway holds the grant to the millisecond.
       exp: Math.ceil(grant.expiresAt / 1000),

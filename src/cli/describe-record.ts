@@ -53,6 +53,9 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
         record.endorsement && "replaces a key",
         `by ${record.by}`,
       ];
+    case "artifact":
+    case "artifact_read":
+      return [record.kind === "artifact" ? "returned" : "fetched", record.grant, record.labels.join(", ")];
     case "run_ended":
       return ["ended", record.run];
     case "revocation":

@@ -1,8 +1,10 @@
 /** What can be checked without asking a server: every name refers to something, and keys fit together. */
 
 import { listOf } from "../model/json.ts";
+import { checkLabels } from "./label-references.ts";
 import { checkApprovers, checkPreview } from "./plan-references.ts";
 import { type Path, type Report, suggest } from "./problems.ts";
+import type { ApprovalSpec } from "./rule-schema.ts";
 import type { AgentSpec, ConfigSpec, ServerSpec, SpendSpec } from "./schema.ts";
 import { checkToolPattern, declaredTools } from "./tool-patterns.ts";
 
@@ -22,6 +24,20 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
     for (const [index, role] of (roles ?? []).entries()) need("role", role, spec.roles, [...path, index]);
   };
 
+  const checkApproval = (approval: ApprovalSpec | undefined, path: Path): void => {
+    if (typeof approval !== "object") return;
+    needRoles(approval.by, [...path, "by"]);
+    checkApprovers(approval, path, report);
+    if (path.at(-1) !== "approval" || path[0] === "labels") {
+      for (const key of ["above", "standing"] as const)
+        if (approval[key] !== undefined)
+          report([...path, key], `\`${key}\` has no meaning here.`, "Remove it.");
+    }
+  };
+
+  checkLabels(spec, report);
+  for (const [name, { approval }] of Object.entries(spec.labels))
+    checkApproval(approval, ["labels", name, "approval"]);
   for (const [name, server] of Object.entries(spec.servers)) checkServer(server, ["servers", name], report);
   for (const [name, patterns] of Object.entries(spec.roles)) {
     for (const [index, pattern] of patterns.entries())
@@ -34,12 +50,11 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
     needRoles(agent.users?.roles, [...path, "users", "roles"]);
     checkWorkflow(agent, path, need, report);
     for (const [step, { allow }] of Object.entries(agent.steps)) {
-      for (const [pattern, { approval }] of Object.entries(allow)) {
+      for (const [pattern, { approval, flow, new_recipients }] of Object.entries(allow)) {
         const rulePath = [...path, "steps", step, "allow", pattern];
         checkToolPattern(pattern, declared, rulePath, report);
-        if (typeof approval !== "object") continue;
-        needRoles(approval.by, [...rulePath, "approval", "by"]);
-        checkApprovers(approval, [...rulePath, "approval"], report);
+        for (const [key, written] of Object.entries({ approval, flow, new_recipients }))
+          checkApproval(written, [...rulePath, key]);
       }
     }
   }

@@ -23,9 +23,9 @@ const conditions = z.strictObject({
   optional: z.boolean().optional().describe("The argument may be left out."),
 });
 
-const constraint = z.union([...values.options, conditions]).meta({ id: "constraint" });
+export const constraint = z.union([...values.options, conditions]).meta({ id: "constraint" });
 
-const approval = z.union([
+export const approval = z.union([
   z
     .enum(["none", "confirm", "once"])
     .describe("once: like confirm, and the answer holds for the rest of the run."),
@@ -44,34 +44,45 @@ const approval = z.union([
   }),
 ]);
 
-const rule = z
-  .strictObject({
-    args: z
-      .record(text, constraint)
-      .optional()
-      .describe("Constraints by argument. A dotted name reaches into objects."),
-    free: z.array(text).optional().describe("Optional arguments of a write that stay allowed beside `args`."),
-    fields: z.array(text).min(1).optional().describe("The only result fields that the caller sees."),
-    rows: positiveCount.optional().describe("Lists in the result are cut to this length."),
-    bytes: positiveCount.optional().describe("A larger result is withheld."),
-    calls: count.optional().describe("Calls of each tool in this step, over the whole run."),
-    ttl: duration(1).optional().describe("How long after the grant's issue the tool can be called."),
-    approval: approval.optional(),
-    preview: z.literal("only").optional().describe("Return the plan, and never execute."),
-    plan: z
-      .string()
-      .startsWith("$input.", "$input.NAME")
-      .optional()
-      .describe("The call must be a plan that this input names."),
-  })
-  .meta({ id: "rule" });
+const rule = z.strictObject({
+  args: z
+    .record(text, constraint)
+    .optional()
+    .describe("Constraints by argument. A dotted name reaches into objects."),
+  free: z.array(text).optional().describe("Optional arguments of a write that stay allowed beside `args`."),
+  fields: z.array(text).min(1).optional().describe("The only result fields that the caller sees."),
+  rows: positiveCount.optional().describe("Lists in the result are cut to this length."),
+  bytes: positiveCount.optional().describe("A larger result is withheld."),
+  calls: count.optional().describe("Calls of each tool in this step, over the whole run."),
+  ttl: duration(1).optional().describe("How long after the grant's issue the tool can be called."),
+  approval: approval.optional(),
+  preview: z.literal("only").optional().describe("Return the plan, and never execute."),
+  plan: z
+    .string()
+    .startsWith("$input.", "$input.NAME")
+    .optional()
+    .describe("The call must be a plan that this input names."),
+});
 
-export const allowSchema = z
-  .record(text, rule)
+export const allowSchema = z.record(text, rule);
+
+/** A step can also say when to ask a person. A request cannot, since `flow` allows more. */
+export const stepAllowSchema = z
+  .record(
+    text,
+    rule
+      .extend({
+        flow: approval
+          .optional()
+          .describe("Ask, instead of refusing, when the run holds a label that the tool does not accept."),
+        new_recipients: approval.optional().describe("Ask before the user's first message to a recipient."),
+      })
+      .meta({ id: "rule" }),
+  )
   .describe("Rules by `server.tool`, or by a pattern that ends in *.");
 
 export type ConditionsSpec = z.output<typeof conditions>;
 export type ConstraintSpec = z.output<typeof constraint>;
 export type ApprovalSpec = z.output<typeof approval>;
-export type RuleSpec = z.output<typeof rule>;
-export type AllowSpec = z.output<typeof allowSchema>;
+export type RuleSpec = z.output<typeof stepAllowSchema>[string];
+export type AllowSpec = Record<string, RuleSpec>;

@@ -1,7 +1,7 @@
 /** The shape of remit.yaml. The JSON Schema for editors is generated from it. */
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
-import { allowSchema } from "./rule-schema.ts";
+import { approval, constraint, stepAllowSchema } from "./rule-schema.ts";
 import {
   count,
   currency,
@@ -48,6 +48,21 @@ const preview = z.strictObject({
     .describe("The arguments in which the previewed ids and versions are sent."),
 });
 
+const accepts = z
+  .array(z.union([name, z.strictObject({ label: name, args: z.record(text, constraint) })]))
+  .default([])
+  .describe("Labelled data that may flow in: always, or where the arguments meet the constraints.");
+
+const label = z.strictObject({
+  guards: z
+    .enum(["all", "outside", "writes"])
+    .default("all")
+    .describe(
+      "Which tools must accept it: all but its own server's, those that reach outside parties, or those that write.",
+    ),
+  approval: approval.optional().describe("Ask, instead of refusing. once: for each destination."),
+});
+
 export const toolSchema = z.strictObject({
   effect: z.enum(["read", "write", "irreversible"]),
   paths: argumentNames.describe("Arguments that are file paths."),
@@ -56,6 +71,13 @@ export const toolSchema = z.strictObject({
   spend: oneOrMore(spend).optional(),
   filter: argumentNames.describe("Arguments that select objects by a condition. They need a preview."),
   preview: preview.optional(),
+  labels: z
+    .array(z.union([name, z.strictObject({ label: name, fields: z.array(text).min(1) })]))
+    .default([])
+    .describe("What its results, or some of their fields, carry."),
+  accepts,
+  open_world: z.boolean().default(false).describe("It reaches outside parties."),
+  sanitises: z.array(name).default([]).describe("Its output is free of these labels."),
 });
 
 const prefixPattern = text.regex(/^[^*]*\*?$/, "text with at most one *, at its end");
@@ -92,6 +114,8 @@ const server = z.strictObject({
     .optional()
     .describe("How long a call may go without an answer or progress. Default: 2m."),
   tools: section(text, toolSchema).describe("A tool that is not listed cannot be called."),
+  labels: z.array(name).default([]).describe("What all its results carry."),
+  accepts,
   resources: z
     .array(prefixPattern)
     .default([])
@@ -114,7 +138,7 @@ function limitsOf<Amount extends z.ZodType>(amount: Amount) {
 
 const countLimits = limitsOf(count).meta({ id: "limits" });
 
-const budget = z.strictObject({
+export const budgetSchema = z.strictObject({
   spend: section(currency, limitsOf(money)),
   messages: countLimits.optional().describe("One for each recipient."),
   writes: countLimits.optional().describe("Write and irreversible calls."),
@@ -127,7 +151,8 @@ const inputType = z.union([scalarType, z.tuple([scalarType])]);
 
 const step = z.strictObject({
   ttl: duration(1).optional().describe("How long a grant for this step lives. Default: 5m."),
-  allow: allowSchema.nullish().transform((allow) => allow ?? {}),
+  delegate: z.boolean().default(false).describe("A grant for this step may start sub-agents."),
+  allow: stepAllowSchema.nullish().transform((allow) => allow ?? {}),
   next: z.array(name).default([]),
   description: text.optional().describe("Tells a model, in a hosted run, what the step is for."),
   ask: z
@@ -160,9 +185,10 @@ const noticeTarget = z.strictObject({
 
 const sections = {
   servers: section(name, server),
+  labels: section(name, label).describe("How a label is enforced, where that is not the default."),
   roles: section(name, z.array(text)).describe("The tools that each role may use."),
   users: section(text, z.strictObject({ roles: z.array(name).default([]), tenant: text.optional() })),
-  budgets: section(name, budget),
+  budgets: section(name, budgetSchema),
   agents: section(name, agent),
 };
 
@@ -195,7 +221,7 @@ export type ServerSpec = z.output<typeof server>;
 export type ToolSpec = z.output<typeof toolSchema>;
 export type PreviewSpec = z.output<typeof preview>;
 export type SpendSpec = z.output<typeof spend>;
-export type BudgetSpec = z.output<typeof budget>;
+export type BudgetSpec = z.output<typeof budgetSchema>;
 export type AgentSpec = z.output<typeof agent>;
 export type StepSpec = z.output<typeof step>;
 export type InputType = z.output<typeof inputType>;

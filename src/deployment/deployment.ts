@@ -3,6 +3,7 @@ import { existsSync, unwatchFile, watchFile } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { PlanBook } from "../broker/approvals/plan-book.ts";
 import { Broker } from "../broker/broker.ts";
+import { Delegations } from "../broker/delegations.ts";
 import { Scopes } from "../broker/scopes.ts";
 import { Tokens } from "../broker/tokens.ts";
 import { programFiles } from "../config/launch.ts";
@@ -14,6 +15,8 @@ import { Gateway } from "../gateway/gateway.ts";
 import { OwnFiles } from "../gateway/own-files.ts";
 import { Pipeline } from "../gateway/pipeline.ts";
 import { Planner } from "../gateway/planner.ts";
+import { NewRecipientsStage } from "../gateway/stages/new-recipients.ts";
+import { ReleaseStage } from "../gateway/stages/release.ts";
 import { listSome, messageOf } from "../model/text.ts";
 import type { Courier } from "../notices/courier.ts";
 import { Policy } from "../policy/policy.ts";
@@ -28,6 +31,7 @@ export class Deployment {
   readonly tokens: Tokens;
   readonly scopes: Scopes;
   readonly broker: Broker;
+  readonly delegations: Delegations;
   readonly authenticator: Authenticator;
   readonly gateway: Gateway;
   readonly evidence: Evidence;
@@ -47,13 +51,16 @@ export class Deployment {
     this.scopes = new Scopes(store.grants);
     this.plans = new PlanBook(store, config.spec);
     this.broker = new Broker(store, this.tokens, this.scopes, this.plans, current);
+    this.delegations = new Delegations(store, this.broker, this.scopes, current);
     this.authenticator = new Authenticator(this.tokens, store.grants, this.scopes, current);
     const evidence = new Evidence(hashKey, redactor);
     this.evidence = evidence;
 
+    const stages = [new NewRecipientsStage(store), new ReleaseStage(this.plans)];
     const pipeline = new Pipeline(
       store,
       upstreams,
+      stages,
       new Planner(this.plans, this.scopes),
       evidence,
       new OwnFiles(config, state.folder, [...programFiles(site.launches.values()), ...site.protect]),

@@ -72,12 +72,9 @@ export class Authenticator {
   async #isCovered(grant: Grant, scope: SealedScope, policy: Policy): Promise<boolean> {
     try {
       const inputs = (await this.grants.run(grant.run))?.inputs ?? {};
-      const allowed = policy.scopeFor(
-        grant,
-        policy.step(grant.agent, grant.step),
-        inputs,
-        grant.requested as AllowSpec | undefined,
-      );
+      const step = policy.step(grant.agent, grant.step);
+      if (grant.delegation && !step.delegate) return false;
+      const allowed = policy.scopeFor(grant, step, inputs, grant.requested as AllowSpec | undefined);
       return policy.agent(grant.agent).budget?.id === grant.budget && covers(allowed.permits, scope.permits);
     } catch (error) {
       if (error instanceof RequestError) return false;

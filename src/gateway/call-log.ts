@@ -34,6 +34,8 @@ export function refusalRecord(record: CallRecord, { code, details }: Refusal): C
   return {
     ...record,
     allowed: false,
+    labels: undefined,
+    released: undefined,
     code,
     reason: details.reason,
     rule: details.rule ?? record.rule,

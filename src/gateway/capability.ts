@@ -1,4 +1,5 @@
 import { type Grant, type SealedScope, type Standing, serverOf } from "../model/grant.ts";
+import { type HeldLabel, labelHolders } from "../model/labels.ts";
 import type { Charge } from "../model/meters.ts";
 import { Refusal } from "../model/refusal.ts";
 import { isCurrent, type Permit } from "../model/scope.ts";
@@ -26,7 +27,12 @@ export interface Route {
 /** A grant whose token was verified, with what has been worked out about it since. */
 export class Capability {
   readonly step: Step;
-  readonly budget: Budget | undefined;
+  readonly budgets: Budget[];
+  readonly labelHolders: string[];
+  /** Those known so far. Labels are only ever added, and the store checks for more at admission. */
+  readonly labels = new Map<string, HeldLabel>();
+  /** The labels that calls under this capability have put on the disk. */
+  readonly brought = new Set<string>();
   readonly routes = new Map<string, Route>();
   view: View | undefined;
   #standing: Standing = { revokedServers: [] };
@@ -37,7 +43,8 @@ export class Capability {
     readonly policy: Policy,
   ) {
     this.step = policy.step(grant.agent, grant.step);
-    this.budget = policy.agent(grant.agent).budget;
+    this.budgets = policy.budgetsOf(grant);
+    this.labelHolders = labelHolders(grant);
   }
 
   /** As the store last reported it. Only the store's own check, at admission, is proof. */
@@ -53,6 +60,10 @@ export class Capability {
     this.#standing = standing;
     this.view = undefined;
     return true;
+  }
+
+  learnLabels(held: HeldLabel[]): void {
+    for (const entry of held) if (!this.labels.has(entry.label)) this.labels.set(entry.label, entry);
   }
 
   checkLive(nowMs: number): void {

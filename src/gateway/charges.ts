@@ -11,6 +11,7 @@ import { Refusal } from "../model/refusal.ts";
 import type { Permit } from "../model/scope.ts";
 import { listSome, shorten } from "../model/text.ts";
 import { describeDuration } from "../model/time.ts";
+import { destinationQuantity } from "../policy/budget.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Capability, Route } from "./capability.ts";
 import type { Checked } from "./ticket.ts";
@@ -30,9 +31,17 @@ export function routeOf(capability: Capability, tool: Tool, permit: Permit): Rou
   if (route) return route;
   const { grant, policy, step } = capability;
   const rule = policy.sourceOf(step, tool.id);
-  const meter = `${grant.run}/${grant.step}/${tool.id}`;
-  const calls =
-    permit.calls === undefined ? [] : [callsCharge(meter, `calls.${tool.listedName}`, permit.calls, rule)];
+  const { delegation } = grant;
+  // A sub-agent's call counts for the step, and for each link above it.
+  const counts = [
+    [grant.step, delegation ? delegation.stepCalls[tool.id] : permit.calls] as const,
+    ...(delegation?.links ?? []).map((link) => [link.grant, link.calls[tool.id]] as const),
+  ];
+  const calls = counts.flatMap(([holder, most]) =>
+    most === undefined
+      ? []
+      : callsCharge(`${grant.run}/${holder}/${tool.id}`, `calls.${tool.listedName}`, most, rule),
+  );
   route = { rule, calls, charges: [...calls] };
   if (tool.effect !== "read") route.charges.push(...chargesOn(capability, "writes", 1n));
   if (tool.effect === "irreversible") route.charges.push(...chargesOn(capability, "irreversible", 1n));
@@ -92,25 +101,35 @@ export function chargesFor(
 ): Charge[] {
   if (!cost) return route.charges;
   const charges = [...route.charges];
-  for (const [quantity, amount] of cost) charges.push(...chargesOn(capability, quantity, amount));
+  for (const [quantity, amount] of cost) {
+    for (const charge of chargesOn(capability, quantity, amount)) {
+      // Two hosts can fall under one pattern.
+      const twin = charges.find(({ meter }) => meter === charge.meter);
+      if (twin) twin.amount += amount;
+      else charges.push(charge);
+    }
+  }
   return charges;
 }
 
-function chargesOn({ budget, grant }: Capability, quantity: string, amount: bigint): Charge[] {
-  return (
-    budget?.limits
-      .get(quantity)
-      ?.map((limit) => ({ meter: meterOf(budget.id, limit, grant), amount, limit })) ?? []
-  );
+function chargesOn({ budgets, grant }: Capability, quantity: string, amount: bigint): Charge[] {
+  return budgets.flatMap((budget) => {
+    const holder = budget.isPartial ? { ...grant, run: `${grant.run}/${budget.id}` } : grant;
+    return (
+      budget.limits
+        .get(budget.covering(quantity) ?? "")
+        ?.map((limit) => ({ meter: meterOf(budget.id, limit, holder), amount, limit })) ?? []
+    );
+  });
 }
 
-function destinationOf({ budget }: Capability, endpoint: Endpoint): string {
-  const quantity = budget?.destinationOf(endpoint);
-  if (quantity) return quantity;
-  const allowed = listSome(budget?.hostPatterns ?? []);
+function destinationOf({ budgets }: Capability, endpoint: Endpoint): string {
+  const quantity = destinationQuantity(endpoint);
+  const barring = budgets.find((budget) => !budget.covering(quantity));
+  if (budgets.length > 0 && !barring) return quantity;
   throw new Refusal(
     "destination_not_allowed",
-    `${shorten(endpoint.host, 100)} is not among this run's destinations: ${allowed}.`,
+    `${shorten(endpoint.host, 100)} is not among this run's destinations: ${listSome(barring?.hostPatterns ?? [])}.`,
   );
 }
 
@@ -124,13 +143,14 @@ function countRecipients(value: Json): number {
   return Math.max(parts, text.match(/@|(?<!\S)[#+]/g)?.length ?? 0);
 }
 
-function currencyOf({ budget }: Capability, spend: SpendSpec, args: JsonObject): string {
-  if (spend.currency) return spend.currency;
-  const [named, ...others] = new Set(leavesAt(args, spend.currency_arg ?? ""));
+function currencyOf({ budgets }: Capability, spend: SpendSpec, args: JsonObject): string {
+  const [named, ...others] = spend.currency
+    ? [spend.currency]
+    : new Set(leavesAt(args, spend.currency_arg ?? ""));
   if (typeof named !== "string" || others.length > 0)
     throw new Refusal("invalid_arguments", `${spend.currency_arg} must name one currency.`);
   const currency = named.toUpperCase();
-  if (budget?.limits.get(`spend.${currency}`)?.length) return currency;
+  if (budgets.length > 0 && budgets.every((budget) => budget.covering(`spend.${currency}`))) return currency;
   throw new Refusal("budget_exceeded", `this run has no budget in ${JSON.stringify(shorten(named, 20))}.`, {
     reason: "unlisted_currency",
   });

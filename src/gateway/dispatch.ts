@@ -15,6 +15,7 @@ import type { Capability } from "./capability.ts";
 import { budgetExceeded, STANDING_USES } from "./charges.ts";
 import { checkPin } from "./drift.ts";
 import { filterReply, filtersResults } from "./filter.ts";
+import { flowCheck } from "./flow.ts";
 import { forward, outcomeOf, outcomeOfFailure, refusalForFailure } from "./forward.ts";
 import { remember } from "./idempotency.ts";
 import { Outdated, type Ticket } from "./ticket.ts";
@@ -43,10 +44,17 @@ export class Dispatcher {
       const plan =
         ticket.plan &&
         revise(ticket.plan, { state: "executed", execution: { decision: record.decision, at: Date.now() } });
-      if (plan || ticket.approval)
-        Object.assign(record, { plan: plan?.content.plan, approval: ticket.approval?.id });
-      const durable = ticket.changes || tool.spend.length > 0 || ticket.approval !== undefined;
-      const atMs = await this.admit(capability, record, { charges, plan, once, durable }, ticket.approval);
+      const { approvals } = ticket;
+      if (plan || approvals?.length)
+        Object.assign(record, { plan: plan?.content.plan, approval: approvals?.[0]?.id });
+      const durable = ticket.changes || tool.spend.length > 0 || Boolean(approvals?.length);
+      const flow = flowCheck(
+        capability,
+        ticket,
+        record,
+        call.continues === undefined || call.method === "tasks/update",
+      );
+      const atMs = await this.admit(capability, record, { charges, plan, once, flow, durable }, approvals);
 
       let ending: Reply | Refusal;
       let outcome: Outcome;
@@ -76,27 +84,33 @@ export class Dispatcher {
 
   /** Returns the store's time of admission. */
   async admit(
-    { grant, standing }: Capability,
+    capability: Capability,
     record: CallRecord,
-    { charges, plan, once, durable }: Pick<Admission, "charges" | "plan" | "once" | "durable">,
-    approval?: Ticket["approval"],
+    { charges, plan, once, flow, durable }: Omit<Admission, "grants" | "record">,
+    approvals?: Ticket["approvals"],
   ): Promise<number> {
+    const { grant, standing } = capability;
     // Another call may have learned, while this one waited, that its server is gone.
     if (standing.revokedServers.length > 0 && standing.revokedServers.includes(serverOf(record.tool ?? "")))
       throw new Outdated();
     const seen = { id: grant.id, revokedServers: standing.revokedServers.length };
     record.allowed = true;
     const verdict = await this.store.calls.admit({
-      grants: approval ? [seen, approval] : [seen],
+      grants: approvals ? [seen, ...approvals] : [seen],
       charges,
       plan,
       once,
-      durable,
+      flow,
+      durable: durable || Boolean(flow?.adds.length),
       record,
     });
-    if (verdict.kind === "admitted") return verdict.atMs;
+    if (verdict.kind === "admitted") {
+      for (const { label } of flow?.adds ?? []) capability.brought.add(label);
+      return verdict.atMs;
+    }
+    if (verdict.kind === "labelled") capability.learnLabels(verdict.held);
     // A standing approval that another call has just used up sends this one to a person.
-    if (verdict.kind === "outdated" || verdict.shortfall.charge.limit.quantity === STANDING_USES)
+    if (verdict.kind !== "over_limit" || verdict.shortfall.charge.limit.quantity === STANDING_USES)
       throw new Outdated();
     throw budgetExceeded(verdict.shortfall);
   }

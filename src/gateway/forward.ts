@@ -13,6 +13,9 @@ import type { Ticket } from "./ticket.ts";
 const FOR_THIS_HOP =
   /^(?:remit\/|io\.modelcontextprotocol\/(?:protocolVersion|clientInfo|clientCapabilities|logLevel)$)/;
 
+/** All of `_meta` that goes with an approved or sanitised call, since nobody has seen the rest. */
+const PLUMBING = /^(?:progressToken|traceparent)$/;
+
 const METHODS: Record<Tool["kind"], string> = {
   tool: "tools/call",
   resource: "resources/read",
@@ -22,7 +25,7 @@ const METHODS: Record<Tool["kind"], string> = {
 
 export function forward(
   channel: Channel,
-  { tool, args, requestState }: Ticket,
+  { tool, args, requestState, approvals, released }: Ticket,
   call: Call,
   caller: Caller,
 ): Promise<Reply> {
@@ -33,7 +36,11 @@ export function forward(
     const foreign = channel.stateless ? { task: undefined } : { inputResponses: undefined };
     Object.assign(params, call.more, { requestState }, foreign);
   }
-  const passed = call.meta && Object.entries(call.meta).filter(([key]) => !FOR_THIS_HOP.test(key));
+  const passed =
+    call.meta &&
+    Object.entries(call.meta).filter(([key]) =>
+      approvals?.length || released?.length ? PLUMBING.test(key) : !FOR_THIS_HOP.test(key),
+    );
   if (passed?.length) params._meta = Object.fromEntries(passed);
   return channel.request(call.method ?? METHODS[tool.kind], params, caller);
 }

@@ -2,6 +2,7 @@ import { asObject, type JsonObject, own } from "../model/json.ts";
 import { ASKS, LOG_LEVELS, RPC_ERROR } from "../model/protocol.ts";
 import { Refusal } from "../model/refusal.ts";
 import { shorten } from "../model/text.ts";
+import type { Tool } from "../policy/catalog.ts";
 import { type Caller, type Cancellation, errorReply, type Reply } from "../upstreams/caller.ts";
 import type { Call, Client } from "./call.ts";
 import type { Capability } from "./capability.ts";
@@ -10,6 +11,7 @@ export interface Checkpoint {
   call(capability: Capability, call: Call, client: Client): Promise<Reply | Refusal>;
   /** Whether the grant is live now. It records nothing. */
   isLive(capability: Capability): Promise<boolean>;
+  takeLabels(capability: Capability, entry: Tool, method: string): Promise<void>;
 }
 
 /** What a server may tell a client. Any other notification stops here. */

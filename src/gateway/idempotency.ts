@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type Claim, claimFor } from "../broker/once.ts";
 import type { Grant } from "../model/grant.ts";
 import { type Json, parseJson, stringifyJson } from "../model/json.ts";
+import { labelHolders } from "../model/labels.ts";
 import { Refusal, type RefusalCode } from "../model/refusal.ts";
 import type { Permit } from "../model/scope.ts";
 import type { GrantStore, Once } from "../store/store.ts";
@@ -25,11 +26,11 @@ export interface FirstCall {
   failure?: { code: RefusalCode; message: string };
 }
 
-/** Keys count within their run. */
-export function claimOf({ run }: Grant, key: Json, { tool, args }: Checked): Claim {
+/** Keys count within their run, or their isolated sub-agent. */
+export function claimOf(grant: Grant, key: Json, { tool, args }: Checked): Claim {
   if (typeof key !== "string" || key === "")
     throw new Refusal("invalid_arguments", `_meta["${IDEMPOTENCY_KEY}"] must be text.`);
-  return claimFor(run, key, [tool.id, args]) as Claim;
+  return claimFor(labelHolders(grant).join(), key, [tool.id, args]) as Claim;
 }
 
 export function remember(claim: Claim, decision: string, permit: Permit, ending?: Reply | Refusal): Once {

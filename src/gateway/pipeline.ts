@@ -1,7 +1,8 @@
 /**
  * The one path of every call, Remit's own previews included:
  *
- *   find tool → validate → scope → idempotency key → preview and approval → dispatch (admit → forward → filter → settle)
+ *   find tool → validate → scope → idempotency key → stages → preview and approval
+ *     → dispatch: admit (grant live, labels, approval spent, meters, record) → forward → filter → settle
  */
 
 import { canonicalJson, type Json } from "../model/json.ts";
@@ -9,7 +10,7 @@ import type { CallRecord, JournalRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
-import type { Store } from "../store/store.ts";
+import { type Store, StoreError } from "../store/store.ts";
 import { Cancellation, type Reply } from "../upstreams/caller.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
 import type { Call, Client } from "./call.ts";
@@ -22,17 +23,19 @@ import { checkPin } from "./drift.ts";
 import type { Evidence } from "./evidence.ts";
 import { filterReply, filtersResults } from "./filter.ts";
 import { findPermit } from "./find-tool.ts";
+import { flowCheck } from "./flow.ts";
 import { type Checkpoint, GuardedCaller } from "./guarded-caller.ts";
 import { claimOf, IDEMPOTENCY_KEY, recallFirst, remember } from "./idempotency.ts";
 import { holdInterim, isInterim } from "./interim.ts";
 import { viewOf } from "./listing.ts";
 import type { OwnFiles } from "./own-files.ts";
 import { resolvePaths } from "./paths.ts";
-import { needsPlanner, type Planner } from "./planner.ts";
+import type { Planner } from "./planner.ts";
 import { type Previewed, previewArguments, readPreview } from "./preview.ts";
 import { checkUri } from "./resources.ts";
 import { Rounds } from "./rounds.ts";
-import { type Checked, Outdated, type Ticket } from "./ticket.ts";
+import type { Passage, Stage } from "./stages/stage.ts";
+import { type Checked, needsPlanner, Outdated, type Ticket } from "./ticket.ts";
 import { validateArguments } from "./validate.ts";
 
 /** Each repeat means that another call or a person got in first, so a few are enough. */
@@ -45,6 +48,8 @@ export class Pipeline implements Checkpoint {
   constructor(
     private readonly store: Store,
     private readonly upstreams: Upstreams,
+    /** In their order. */
+    private readonly stages: Stage[],
     private readonly planner: Planner,
     private readonly evidence: Evidence,
     private readonly ownFiles: OwnFiles,
@@ -60,15 +65,12 @@ export class Pipeline implements Checkpoint {
       try {
         if (attempt > MOST_ATTEMPTS)
           throw new Refusal("overloaded", "other calls keep getting in first.", { retryAfterSeconds: 1 });
+        const passage = { capability, call, client, record };
         const checked = this.#check(capability, call, record);
-        const isPlain =
-          call.args !== undefined &&
-          call.more?.requestState === undefined &&
-          call.meta?.[IDEMPOTENCY_KEY] === undefined &&
-          !needsPlanner(checked);
-        const ticket = isPlain
+        const settlers: Stage[] = [];
+        const ticket = this.#isPlain(passage, checked)
           ? plainTicket(capability, checked)
-          : await this.#clear(capability, call, client, checked, record);
+          : await this.#clear(passage, checked, settlers);
         if (!("tool" in ticket)) return ticket;
         const ending = await this.#dispatcher.send(
           capability,
@@ -77,14 +79,10 @@ export class Pipeline implements Checkpoint {
           call,
           new GuardedCaller(this, client, checked.tool.server),
         );
-        if (ending instanceof Refusal || !ending.result || call.serve || !isInterim(ending.result, call))
-          return ending;
-        return await holdInterim(
-          this,
-          this.rounds,
-          { capability, client, call, checked, ticket, record },
-          ending.result,
-        );
+        if (ending instanceof Refusal || call.serve) return ending;
+        if (ending.result && isInterim(ending.result, call))
+          return await holdInterim(this, this.rounds, { ...passage, checked, ticket }, ending.result);
+        return settlers.length === 0 ? ending : await settle(settlers, passage, ticket, ending);
       } catch (error) {
         if (!(error instanceof Refusal || error instanceof Outdated)) throw error;
         // That the grant has ended, or lost a server, comes before any other reason.
@@ -92,6 +90,19 @@ export class Pipeline implements Checkpoint {
         if (error instanceof Refusal && !isNews) return this.#refuse(capability, record, error);
       }
     }
+  }
+
+  /** For a list that a server is about to show: its entries are that server's data too. */
+  async takeLabels(capability: Capability, entry: Tool, method: string): Promise<void> {
+    const record = { ...newCallRecord(capability.grant, entry.id), method };
+    const flow = flowCheck(
+      capability,
+      { tool: entry, permit: { tool: entry.id, ttl_ms: 0 }, args: {} },
+      record,
+      false,
+    );
+    if (flow?.adds.length)
+      await this.#dispatcher.admit(capability, record, { charges: [], flow, durable: true });
   }
 
   async isLive(capability: Capability): Promise<boolean> {
@@ -130,14 +141,21 @@ export class Pipeline implements Checkpoint {
     return { tool, permit, args };
   }
 
-  /** The stages that read the store. They end in a ticket, or in an answer that needs no upstream. */
-  async #clear(
-    capability: Capability,
-    call: Call,
-    client: Client,
-    checked: Checked,
-    record: CallRecord,
-  ): Promise<Ticket | Reply> {
+  /** Most calls need nothing from the store before their admission. */
+  #isPlain({ capability, call }: Passage, checked: Checked): boolean {
+    if (
+      call.args === undefined ||
+      call.more?.requestState !== undefined ||
+      call.meta?.[IDEMPOTENCY_KEY] !== undefined
+    )
+      return false;
+    return !needsPlanner(checked) && !this.stages.some((stage) => stage.concerns(capability, checked));
+  }
+
+  /** Ends in a ticket, or in an answer that needs no upstream. The stages that had a say are added to `settlers`. */
+  async #clear(passage: Passage, scoped: Checked, settlers: Stage[]): Promise<Ticket | Reply> {
+    const { capability, call, client, record } = passage;
+    let checked = scoped;
     const { tool, permit } = checked;
     // An ended grant must open no plan.
     if (capability.learn(await this.store.grants.standing(capability.grant.id))) throw new Outdated();
@@ -157,12 +175,21 @@ export class Pipeline implements Checkpoint {
     const first = claim && (await recallFirst(this.store.grants, claim, permit));
     if (first) {
       record.replay_of = first.decision;
-      await this.#dispatcher.admit(capability, record, { charges: [], durable: false });
+      await this.#dispatcher.admit(capability, record, {
+        charges: [],
+        flow: flowCheck(capability, checked, record, false),
+        durable: false,
+      });
       return filtersResults(permit) && !first.isFiltered
         ? filterReply(first.reply, permit, capability.policy.limits.json_depth, call)
         : first.reply;
     }
 
+    for (const stage of this.stages) {
+      if (!stage.concerns(capability, checked)) continue;
+      checked = await stage.clear(passage, checked);
+      settlers.push(stage);
+    }
     const preview = (): Promise<Previewed | undefined> => this.#preview(capability, client, checked, record);
     const cleared = needsPlanner(checked)
       ? await this.planner.clear(capability, checked, preview)
@@ -245,7 +272,21 @@ export class Pipeline implements Checkpoint {
   readonly #recordSoon = (record: JournalRecord): void => this.store.journal.appendSoon(record);
 }
 
-function plainTicket(capability: Capability, { tool, permit, args }: Checked): Ticket {
+/** The call has run, so a store that fails now must not keep its result from the caller. What was not noted is asked again. */
+async function settle(stages: Stage[], passage: Passage, ticket: Ticket, reply: Reply): Promise<Reply> {
+  let settled = reply;
+  for (const stage of stages) {
+    try {
+      settled = (await stage.settle?.(passage, ticket, settled)) ?? settled;
+    } catch (error) {
+      if (!(error instanceof StoreError)) throw error;
+    }
+  }
+  return settled;
+}
+
+function plainTicket(capability: Capability, checked: Checked): Ticket {
+  const { tool, permit, args, released, approvals } = checked;
   const charges = chargesFor(capability, routeOf(capability, tool, permit), costOf(capability, tool, args));
-  return { tool, permit, args, charges, changes: tool.effect !== "read" };
+  return { tool, permit, args, released, approvals, charges, changes: tool.effect !== "read" };
 }

@@ -21,7 +21,7 @@ import {
 import { Refusal } from "../model/refusal.ts";
 import { admits } from "../model/scope.ts";
 import { approvalWhenBound } from "../policy/workflow.ts";
-import type { PlanVerdict, SeenGrant } from "../store/store.ts";
+import type { PlanVerdict } from "../store/store.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import type { Capability } from "./capability.ts";
 import {
@@ -44,10 +44,6 @@ interface Draft {
   substance: Substance;
 }
 
-export function needsPlanner({ tool, permit }: Checked): boolean {
-  return (permit.approval ?? permit.preview_only ?? permit.plans) !== undefined || tool.needsPreview;
-}
-
 export class Planner {
   constructor(
     private readonly book: PlanBook,
@@ -68,7 +64,7 @@ export class Planner {
       return this.#show(capability, draftOf(capability, checked, await preview()), callKey, latest, open);
 
     if (latest) checkNotSettled(latest);
-    const approval = open?.grant === undefined ? undefined : await this.#seen(open.grant, tool.server);
+    const approval = open?.grant === undefined ? undefined : await this.book.seen(open.grant, tool.server);
     // Its signatures must not earn a new grant, under these rules or any others.
     if (open?.grant && !approval) {
       saved(await this.book.save(revise(open, { state: "cancelled" }), open.state));
@@ -99,7 +95,8 @@ export class Planner {
       if (changed.length > 0) return this.#void(open, changed);
       if (rules.length === 0) return { ...draft.ticket, plan: open };
       if (await this.book.meets(rules, open)) {
-        if (approval && open.state === "approved") return { ...draft.ticket, plan: open, approval };
+        if (approval && open.state === "approved")
+          return { ...draft.ticket, plan: open, approvals: [approval, ...(checked.approvals ?? [])] };
         // Not yet approved, though its signatures meet this step's rules.
         saved(await this.book.approve(revise(open, { rules }), open.state));
         throw new Outdated();
@@ -184,7 +181,8 @@ export class Planner {
       const decisions = this.book.standingDecisions(plan);
       const terms = decisions[0]?.standing;
       const grant = await store.grants.grant(plan.standingGrant as string);
-      if (!terms || !grant || !rules.every((rule) => permitsStanding(rule, terms))) continue;
+      if (!terms || !grant || !rules.every((rule) => !rule.exception && permitsStanding(rule, terms)))
+        continue;
       const nowMs = Date.now();
       const call = { tool: ticket.tool.id, args: ticket.args, nowMs, ageMs: nowMs - grant.issuedAt };
       if (
@@ -194,19 +192,15 @@ export class Planner {
       )
         continue;
       const use = callsCharge(`${grant.run}/${grant.id}`, STANDING_USES, terms.calls, "");
-      const approval = await this.#seen(grant.id, ticket.tool.server);
+      const approval = await this.book.seen(grant.id, ticket.tool.server);
       if (approval && !(await store.calls.findShortfall([use])))
-        return { ...ticket, approval, charges: [...ticket.charges, use] };
+        return {
+          ...ticket,
+          approvals: [approval, ...(ticket.approvals ?? [])],
+          charges: [...ticket.charges, use],
+        };
     }
     return undefined;
-  }
-
-  /** Undefined if a revocation has reached the approval's grant. */
-  async #seen(id: string, server: string): Promise<SeenGrant | undefined> {
-    const { ended, revokedServers } = await this.book.store.grants.standing(id);
-    return ended || revokedServers.includes(server)
-      ? undefined
-      : { id, revokedServers: revokedServers.length };
   }
 
   /** Puts an existing plan before the approvers that `rules` name. */
@@ -264,18 +258,15 @@ export class Planner {
   }
 }
 
-function draftOf(
-  capability: Capability,
-  { tool, permit, args: asked }: Checked,
-  previewed: Previewed | undefined,
-): Draft {
+function draftOf(capability: Capability, checked: Checked, previewed: Previewed | undefined): Draft {
+  const { tool, permit, args: asked, releases, newRecipients } = checked;
   const { args = asked, data, objects, expected, selection } = previewed ?? {};
   const cost = costOf(capability, tool, args, data);
   const charges = chargesFor(capability, routeOf(capability, tool, permit), cost);
   const bound = { arguments: true, objects, versions: tool.spec.preview?.versions, expected };
   const amounts = [...(cost ?? [])].map(([quantity, amount]) => [quantity, amountText(quantity, amount)]);
   return {
-    ticket: { tool, permit, args, charges, changes: tool.effect !== "read" },
+    ticket: { ...checked, args, charges, changes: tool.effect !== "read" },
     cost,
     substance: {
       tool: tool.id,
@@ -284,6 +275,8 @@ function draftOf(
       cost: Object.fromEntries(amounts),
       objects,
       expected,
+      releases,
+      new_recipients: newRecipients,
       binds: Object.entries(bound).flatMap(([part, value]) => (value === undefined ? [] : part)),
     },
   };

@@ -19,6 +19,8 @@ interface Round {
   args: JsonObject;
   /** The server's own state, which the caller never holds. */
   requestState?: Json;
+  /** Labels that were no obstacle to the first round, or that it brought. */
+  released: string[];
 }
 
 export interface TaskOrigin {
@@ -54,6 +56,7 @@ export class Rounds {
       round: (ticket.round ?? 0) + 1,
       args: ticket.args,
       requestState,
+      released: [...(ticket.released ?? []), ...(record.labels ?? [])],
     };
     const handle = newId("rnd");
     await this.store.calls.keep({
@@ -75,7 +78,7 @@ export class Rounds {
         { reason: "request_state" },
       );
     }
-    const { decision, round, args, requestState } = parseJson(stored.reply) as unknown as Round;
+    const { decision, round, args, requestState, released } = parseJson(stored.reply) as unknown as Round;
     if (round > MOST_ROUNDS)
       throw new Refusal("budget_exceeded", `a call has at most ${MOST_ROUNDS} rounds.`, { reason: "rounds" });
     record.continues = decision;
@@ -85,6 +88,7 @@ export class Rounds {
       charges: [],
       changes: checked.tool.effect !== "read",
       once: use,
+      released,
       round,
       requestState,
     };

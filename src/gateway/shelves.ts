@@ -1,4 +1,5 @@
 /** Lists of resources, templates, prompts and tasks. They are not pinned, so each granted server is asked. */
+
 import { setTimeout as sleep } from "node:timers/promises";
 import { satisfies } from "../model/constraint.ts";
 import type { JsonObject } from "../model/json.ts";
@@ -11,6 +12,7 @@ import type { Client } from "./call.ts";
 import type { Capability } from "./capability.ts";
 import { type Checkpoint, GuardedCaller } from "./guarded-caller.ts";
 import { entriesFor, matchesName, promptPrefix } from "./resources.ts";
+import { Outdated } from "./ticket.ts";
 
 /** A server that takes longer is named as unavailable, and the others' entries are listed. */
 const PATIENCE_MS = 8000;
@@ -125,10 +127,13 @@ export class Shelves {
       const own = entries.filter((entry) => entry.server === server);
       try {
         const items = await this.read(capability, client, server, method, member);
-        return items
+        const shown = items
           .map((item) => own.map((entry) => show(item, entry)).find(Boolean))
           .filter((item) => item !== undefined);
+        if (shown.length > 0) await this.checkpoint.takeLabels(capability, own[0] as Tool, method);
+        return shown;
       } catch (error) {
+        if (error instanceof Outdated) return [];
         if (!(error instanceof UpstreamFailure)) throw error;
         unavailable[server] = `The server ${error.message}.`;
         return [];

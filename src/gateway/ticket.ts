@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../model/json.ts";
+import type { Release } from "../model/labels.ts";
 import type { Charge } from "../model/meters.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Permit } from "../model/scope.ts";
@@ -12,6 +13,13 @@ export interface Checked {
   args: JsonObject;
   /** What makes two calls the same plan, where that is less than all the arguments. */
   identity?: JsonObject;
+  /** Labels that the tool does not accept, and that are let through for this call. */
+  released?: string[];
+  /** Why a person is asked, beyond the tool's own rule. */
+  releases?: Release[];
+  newRecipients?: string[];
+  /** The grants that approvals issued for it. */
+  approvals?: SeenGrant[];
 }
 
 /** A call that has passed every check but admission. */
@@ -21,12 +29,15 @@ export interface Ticket extends Checked {
   changes: boolean;
   /** The plan that it carries out, as stored now. */
   plan?: Plan;
-  /** The grant that an approval issued for it. */
-  approval?: SeenGrant;
+
   once?: Once;
   /** For a further round of a call: which one, and the state that the server handed out. */
   round?: number;
   requestState?: Json;
+}
+
+export function needsPlanner({ tool, permit }: Checked): boolean {
+  return (permit.approval ?? permit.preview_only ?? permit.plans) !== undefined || tool.needsPreview;
 }
 
 /** Something changed between a look at the store and the commit. The call is decided afresh. */

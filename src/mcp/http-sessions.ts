@@ -74,6 +74,7 @@ export class HttpSessions {
   }
 }
 
+/** A run through all its steps, or one sub-agent. */
 function holderOf({ grant }: Capability): string {
-  return grant.run;
+  return grant.delegation ? grant.id : grant.run;
 }

@@ -17,6 +17,8 @@ export interface ApprovalRule {
   standing?: { ttl_ms: number; calls: number };
   /** One approval holds for the tool, with any arguments, as far as `standing` reaches. */
   once?: true;
+  /** It is about a label or a new recipient, which no standing approval of the tool covers. */
+  exception?: true;
 }
 
 /** An approval of further calls of the plan's tool, in the same run. */

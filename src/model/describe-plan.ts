@@ -21,6 +21,8 @@ export function describePlan({
   objects,
   expected,
   cost,
+  releases = [],
+  new_recipients = [],
   binds,
 }: PlanContent): string[] {
   const block = (title: string, value: unknown): string[] =>
@@ -36,6 +38,10 @@ export function describePlan({
     version === undefined ? "" : `, version ${stringifyJson(version)}`;
   return [
     `${agent}, for ${user}${tenant ? ` of ${tenant}` : ""}, asks to call ${tool}.`,
+    ...releases.map(
+      ({ label, to }) => `The run has read data labelled "${label}", which this call could pass to ${to}.`,
+    ),
+    ...new_recipients.map((recipient) => `This is the first message to ${recipient}.`),
     ...block("Arguments", args),
     ...block("Selected by", selection),
     ...(objects

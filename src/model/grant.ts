@@ -24,6 +24,29 @@ export interface Run extends Actor {
   endedAt?: number;
 }
 
+/** One sub-agent in a chain of delegations. */
+export interface Link {
+  grant: string;
+  delegate?: boolean;
+  /** What it reads stays out of its parent's labels, until its artifact is read. */
+  isolated?: boolean;
+  /** As a budget is written in the file. */
+  budget?: unknown;
+  /** By tool, where it has fewer than its parent. */
+  calls: Record<string, number>;
+}
+
+export interface DelegationChain {
+  /** The step's grant from which the chain began. */
+  root: string;
+  objective: string;
+  done_when?: string;
+  /** By tool, the count that the step's grant had. */
+  stepCalls: Record<string, number>;
+  /** From the first child to this grant itself. */
+  links: Link[];
+}
+
 export interface Grant extends Actor {
   id: string;
   run: string;
@@ -36,6 +59,7 @@ export interface Grant extends Actor {
   requested?: unknown;
   /** For a grant that an approval issued. It has no token, and counts only beside a step's grant. */
   approval?: { plan: string; hash: string };
+  delegation?: DelegationChain;
   issuedAt: number;
   expiresAt: number;
 }
@@ -72,7 +96,8 @@ export interface Revocation extends RevocationTarget {
 
 /** A path on which a grant's renewals share its place, and everything that derives from it lies below. */
 export function lineageOf(grant: Grant): string {
-  return `${grant.run}/${grant.step}/${grant.approval ? `${grant.id}/` : ""}`;
+  const below = grant.approval ? [grant.id] : (grant.delegation?.links.map((link) => link.grant) ?? []);
+  return `${[grant.run, grant.step, ...below].join("/")}/`;
 }
 
 export function serverOf(toolId: string): string {

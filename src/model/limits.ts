@@ -14,6 +14,9 @@ export const DEFAULT_LIMITS = {
   unauthenticated_per_minute: 600,
   /** In one run. */
   pending_plans: 100,
+  delegation_depth: 8,
+  /** Live at once, in one run. */
+  sub_agents: 100,
   /** Leaves room for a client's own prefix, such as `mcp__remit__`, within 64 characters. */
   tool_name_length: 52,
 };

@@ -2,6 +2,7 @@ import type { ApprovalRule, Decision } from "./approval.ts";
 import type { Actor } from "./grant.ts";
 import { sha256 } from "./ids.ts";
 import { canonicalJson, type Json, type JsonObject, type Scalar } from "./json.ts";
+import { includesRelease, type Release } from "./labels.ts";
 import type { Outcome } from "./outcome.ts";
 
 /** What a call would do. If any of it differs just before execution, the plan is void. */
@@ -16,6 +17,9 @@ export interface Substance {
   objects?: { id: Scalar; version?: Scalar }[];
   /** The preview's declared fields. */
   expected?: Json;
+  /** Labelled data that the call would let out. */
+  releases?: Release[];
+  new_recipients?: string[];
   /** Which of `arguments`, `objects`, `versions` and `expected` an approval binds. */
   binds: string[];
 }
@@ -80,7 +84,11 @@ function isOpenState(state: PlanState): boolean {
 /** The parts of the plan that `substance` contradicts. */
 export function differences({ content }: Plan, substance: Substance): string[] {
   const parts = ["objects", "expected", "cost", "arguments"] as const;
-  return parts.filter((part) => canonicalJson(content[part]) !== canonicalJson(substance[part]));
+  const letsOutMore = substance.releases?.some((release) => !includesRelease(content.releases, release));
+  return [
+    ...parts.filter((part) => canonicalJson(content[part]) !== canonicalJson(substance[part])),
+    ...(letsOutMore ? ["labels"] : []),
+  ];
 }
 
 export function revise(plan: Plan, changes: Partial<Plan>): Plan {

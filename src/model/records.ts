@@ -22,8 +22,11 @@ interface Subjects {
 export interface GrantRecord extends Subjects {
   kind: "grant";
   decision: string;
-  cause: "start" | "step" | "renew" | "approval" | "standing_approval";
+  cause: "start" | "step" | "renew" | "delegation" | "approval" | "standing_approval";
   plan?: string;
+  /** For a sub-agent: the grants above it, from the step's down. */
+  chain?: string[];
+  isolated?: boolean;
   tenant?: string;
   step: string;
   token?: string;
@@ -63,6 +66,10 @@ export interface CallRecord extends Subjects {
   /** A keyed hash. */
   arguments?: string;
   checked?: JsonObject;
+  /** The labels that its result carries. */
+  labels?: string[];
+  /** Labels that an approval or a sanitising tool let through. */
+  released?: string[];
   plan?: string;
   /** The grant that an approval issued, where one let the call through. */
   approval?: string;
@@ -97,6 +104,8 @@ export type JournalRecord =
       (
         | { kind: "tools"; visible: string; tools: string[] }
         | { kind: "run_ended" }
+        | { kind: "artifact"; labels: string[] }
+        | { kind: "artifact_read"; labels: string[]; by: string }
         | { kind: "plan"; plan: string; hash: string; state: PlanState }
         | ({ kind: "approval" | "confirmation"; plan: string; hash: string } & Pick<
             Decision,

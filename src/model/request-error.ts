@@ -7,6 +7,7 @@ const STATUS = {
   user_not_allowed: 403,
   step_not_allowed: 403,
   scope_not_allowed: 403,
+  delegation_not_allowed: 403,
   input_already_set: 403,
   revoked: 403,
   run_ended: 403,

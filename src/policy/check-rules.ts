@@ -7,12 +7,13 @@ import type { ConditionsSpec } from "../config/rule-schema.ts";
 import { asObject, listOf } from "../model/json.ts";
 import { Shape } from "../model/shape.ts";
 import { aboutArgument, BindingError, conditionsOf, isReference } from "./bind-constraint.ts";
+import { destinationQuantity } from "./budget.ts";
 import { type Catalog, spendArguments, type Tool } from "./catalog.ts";
 import { CONDITION_FIX, checkSatisfiable, checkType, type ScalarType } from "./fit.ts";
 import { bindArgument, type Clause, clausePath } from "./rule.ts";
 import type { Agent, Step } from "./workflow.ts";
 
-function reporting(path: Path, report: Report, check: () => void): void {
+export function reporting(path: Path, report: Report, check: () => void): void {
   try {
     check();
   } catch (error) {
@@ -22,7 +23,7 @@ function reporting(path: Path, report: Report, check: () => void): void {
 }
 
 /** The shape of a named argument. Unknown, and so unchecked, while the tool is not pinned. */
-function argumentShape(tool: Tool, name: string): Shape | undefined {
+export function argumentShape(tool: Tool, name: string): Shape | undefined {
   const shape = tool.shape?.at(name);
   if (shape || !tool.shape) return shape;
   throw new BindingError(
@@ -77,7 +78,7 @@ function checkPreview(tool: Tool, previewer: Tool): void {
   }
 }
 
-function checkResultField(tool: Tool, field: string): void {
+export function checkResultField(tool: Tool, field: string): void {
   const output = tool.definition?.outputSchema && new Shape(asObject(tool.definition.outputSchema));
   if (output && output.names.length > 0 && !output.at(field)) {
     throw new BindingError(
@@ -142,6 +143,13 @@ function checkClause(
         `\`${key}\` is for tools, and this rule names ${tool.id}.`,
         "Give that a rule of its own.",
       );
+  }
+  if (spec.new_recipients && tool.spec.recipients.length === 0 && !clause.pattern.endsWith("*")) {
+    report(
+      [...path, "new_recipients"],
+      `${tool.id} declares no \`recipients\`.`,
+      "Name its recipient arguments there.",
+    );
   }
   if (approval === "once" && tool.spec.filter.length > 0) {
     report(
@@ -240,7 +248,7 @@ function findMissingLimit({ budget }: Agent, tool: Tool): { harm: string; exampl
       harm: `spends ${spend.currency ?? "money"}`,
       example: `spend: { ${spend.currency ?? "USD"}: { run: 100 } }`,
     };
-  if (tool.endpoint && !budget?.destinationOf(tool.endpoint)) {
+  if (tool.endpoint && !budget?.covering(destinationQuantity(tool.endpoint))) {
     return {
       harm: `calls ${tool.endpoint.host}`,
       example: `destinations: { "${tool.endpoint.host}": { minute: 60 } }`,

@@ -4,17 +4,18 @@ import type { Config } from "../config/load.ts";
 import type { Pins } from "../config/lock.ts";
 import { collectProblems } from "../config/problems.ts";
 import type { AllowSpec } from "../config/rule-schema.ts";
-import { type Actor, type Inputs, type SealedScope, sealScope } from "../model/grant.ts";
+import { type Actor, type Grant, type Inputs, type SealedScope, sealScope } from "../model/grant.ts";
 import { contentId } from "../model/ids.ts";
 import { canonicalJson, own } from "../model/json.ts";
 import type { Limits } from "../model/limits.ts";
 import { RequestError } from "../model/request-error.ts";
-import { scopeOf } from "../model/scope.ts";
+import { type Scope, scopeOf } from "../model/scope.ts";
 import { BindingError } from "./bind-constraint.ts";
-import { Budget } from "./budget.ts";
+import { type Budget, fileBudget, linkBudget } from "./budget.ts";
 import { Catalog, type Tool } from "./catalog.ts";
 import { checkStep, checkTool } from "./check-rules.ts";
 import { lookupIn } from "./inputs.ts";
+import { compileFlows, type ToolFlow } from "./labels.ts";
 import { narrowScope } from "./narrow.ts";
 import { clausePath, grantedPermit } from "./rule.ts";
 import { type Agent, compileAgent, reachableSteps, type Step } from "./workflow.ts";
@@ -33,6 +34,8 @@ export class Policy {
   readonly catalog: Catalog;
   readonly budgets: Map<string, Budget>;
   readonly agents: Map<string, Agent>;
+  /** By tool. */
+  readonly flows: ReadonlyMap<string, ToolFlow>;
   readonly #roles: Map<string, Set<string>>;
   readonly #scopes = new LRUCache<string, SealedScope>({
     maxSize: 16 * 1024 * 1024,
@@ -56,16 +59,17 @@ export class Policy {
       (patterns) =>
         new Set(patterns.flatMap((pattern) => this.catalog.matching(pattern).map(({ id }) => id))),
     );
-    this.budgets = mapEntries(spec.budgets, (budget, id) => new Budget(id, budget, config));
+    this.budgets = mapEntries(spec.budgets, (budget, id) => fileBudget(id, budget, config));
     this.agents = mapEntries(spec.agents, (agent, name) =>
       compileAgent(name, agent, config, this.catalog, this.budgets.get(agent.budget ?? "")),
     );
 
-    collectProblems(config.placeOf, (report) => {
+    this.flows = collectProblems(config.placeOf, (report) => {
       for (const tool of this.catalog.tools.values()) checkTool(tool, this.catalog.previewerOf(tool), report);
       for (const agent of this.agents.values()) {
         for (const step of agent.steps.values()) checkStep(config, this.catalog, agent, step, report);
       }
+      return compileFlows(config, this.catalog, report);
     });
   }
 
@@ -117,9 +121,7 @@ export class Policy {
         ceiling = sealScope(scopeOf(rules.map((rule) => grantedPermit(rule, step.ttlMs, bindings))));
         this.#scopes.set(key, ceiling);
       }
-      return requested
-        ? sealScope(narrowScope(ceiling.permits, requested, this.catalog, { lookup }))
-        : ceiling;
+      return requested ? sealScope(this.narrow(ceiling.permits, requested, inputs, actor.user)) : ceiling;
     } catch (error) {
       if (error instanceof BindingError)
         throw new RequestError("invalid_input", `${error.message} ${error.fix}`, step.source);
@@ -127,6 +129,23 @@ export class Policy {
         ? new RequestError(error.code, error.message, step.source)
         : error;
     }
+  }
+
+  narrow(ceiling: Scope, requested: AllowSpec, inputs: Inputs, user: string): Scope {
+    try {
+      return narrowScope(ceiling, requested, this.catalog, { lookup: lookupIn(inputs, user) });
+    } catch (error) {
+      throw error instanceof BindingError
+        ? new RequestError("invalid_input", `${error.message} ${error.fix}`)
+        : error;
+    }
+  }
+
+  /** The agent's, and that of each sub-agent down to this grant. A call spends from them all. */
+  budgetsOf({ agent, delegation }: Grant): Budget[] {
+    return [this.agent(agent).budget, ...(delegation?.links.map(linkBudget) ?? [])].filter(
+      (budget) => budget !== undefined,
+    );
   }
 
   /** All that the user's roles allow in this step and those that can follow it. */

@@ -154,6 +154,11 @@ export function approvalOf({ tool, clauses }: Rule): ApprovalRule[] {
   );
 }
 
+/** For `flow`, `new_recipients` and a label's own `approval`. Without one, or with `none`, there is no way through. */
+export function exceptionRules(spec: ApprovalSpec | undefined): ApprovalRule[] {
+  return approvalRules(spec ?? "none", "irreversible").map((rule) => ({ ...rule, exception: true }));
+}
+
 function approvalRules(spec: ApprovalSpec, effect: Effect): ApprovalRule[] {
   if (spec === "none") return [];
   if (spec === "once") return [ONCE_PER_RUN];

@@ -19,6 +19,7 @@ export interface Step {
   next: string[];
   description?: string;
   ask?: boolean;
+  delegate: boolean;
   rules: Map<string, Rule>;
   /** Each `$input.NAME` and `$user.id` that its rules use. */
   references: string[];
@@ -82,6 +83,7 @@ function compileStep(agent: string, name: string, spec: StepSpec, config: Config
     next: spec.next,
     description: spec.description,
     ask: spec.ask,
+    delegate: spec.delegate,
     rules: rulesOf(spec.allow, catalog),
     references: [...references],
   };

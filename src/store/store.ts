@@ -5,6 +5,7 @@
 
 import type { JWK } from "jose";
 import type { Grant, Revocation, RevocationTarget, Run, SealedScope, Standing } from "../model/grant.ts";
+import type { HeldLabel } from "../model/labels.ts";
 import type { Charge, Shortfall } from "../model/meters.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Block, ChainHead, JournalFilter, JournalRecord } from "../model/records.ts";
@@ -13,6 +14,7 @@ export interface Store {
   readonly grants: GrantStore;
   readonly calls: CallStore;
   readonly plans: PlanStore;
+  readonly delegations: DelegationStore;
   readonly approvers: ApproverStore;
   readonly outbox: OutboxStore;
   readonly journal: JournalStore;
@@ -40,6 +42,8 @@ export interface Issue {
   scope: SealedScope;
   /** The run's current grant, which ends. Absent for a new run. */
   replaces?: string;
+  /** A renewal leaves sub-agents to finish. */
+  keepsChildren?: boolean;
   once?: Once;
   record: JournalRecord;
 }
@@ -78,10 +82,19 @@ export interface SeenGrant {
   revokedServers: number;
 }
 
+export interface FlowCheck {
+  /** Whose labels count. `adds` go to the last. */
+  holders: string[];
+  /** Any other label stops the call. Absent if none can. */
+  accepts?: string[];
+  adds: HeldLabel[];
+}
+
 export interface Admission {
   /** The step's grant, and any that an approval issued. */
   grants: SeenGrant[];
   charges: Charge[];
+  flow?: FlowCheck;
   /** Spends an approval. */
   plan?: Plan;
   once?: Once;
@@ -94,6 +107,7 @@ export type AdmissionVerdict =
   | { kind: "admitted"; atMs: number }
   /** A grant, the plan or the idempotency key is not as the caller last saw it. */
   | { kind: "outdated" }
+  | { kind: "labelled"; held: HeldLabel[] }
   | { kind: "over_limit"; shortfall: Shortfall };
 
 export interface Settlement {
@@ -108,12 +122,42 @@ export interface CallStore {
   /** Checks that the grants are live, reserves every charge, spends the approval and writes the record, or does nothing. */
   admit(admission: Admission): Promise<AdmissionVerdict>;
   settle(settlement: Settlement): Promise<void>;
-  /** Stores what `recall` is to find under the key, for a day. */
-  keep(entry: Once): Promise<void>;
+  /** Stores what `recall` is to find under the key, for a day unless `lifeMs` says otherwise. */
+  keep(entry: Once, lifeMs?: number): Promise<void>;
+  labels(holders: string[]): Promise<HeldLabel[]>;
   /** Whether the charges would fit now. It reserves nothing. */
   findShortfall(charges: Charge[]): Promise<Shortfall | undefined>;
   /** What is used now on each meter whose name starts so. */
   usage(prefix: string): Promise<Map<string, bigint>>;
+}
+
+export interface Delegation {
+  parent: string;
+  grant: Grant;
+  scope: SealedScope;
+  /** How many live sub-agents the run may have. */
+  mostLive: number;
+  once?: Once;
+  record: JournalRecord;
+}
+
+export type DelegationVerdict =
+  | { kind: "issued"; standing: Standing }
+  | { kind: "parent_ended"; why: string }
+  | { kind: "too_many" | "overtaken" };
+
+export interface Artifact {
+  content: string;
+  labels: HeldLabel[];
+}
+
+export interface DelegationStore {
+  delegate(delegation: Delegation): Promise<DelegationVerdict>;
+  /** Keeps the artifact, and ends the grant with all below it. False if it had already ended. */
+  finish(grant: Grant, artifact: Artifact, record: JournalRecord): Promise<boolean>;
+  artifact(grant: string): Promise<Artifact | undefined>;
+  /** Adds the artifact's labels to those of `holder`. */
+  handOver(holder: string, artifact: Artifact, record: JournalRecord): Promise<void>;
 }
 
 export interface Notice {
@@ -141,7 +185,7 @@ export interface PlanStore {
   find(id: string): Promise<Plan | undefined>;
   latest(callKey: string): Promise<Plan | undefined>;
   /** The plans of a run whose standing approval of a tool is still live. */
-  standing(run: string, tool: string): Promise<Plan[]>;
+  standing(run: string, tool?: string): Promise<Plan[]>;
   /** Oldest first. */
   list(filter: { run?: string; open: boolean }): Promise<Plan[]>;
 }

@@ -7,7 +7,7 @@ import type { Plan, PlanState } from "../../model/plan.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import { type Permit, scopeOf } from "../../model/scope.ts";
 import { DAY_MS, rfc3339 } from "../../model/time.ts";
-import type { Notice, PlanChange, PlanVerdict, Store } from "../../store/store.ts";
+import type { Notice, PlanChange, PlanVerdict, SeenGrant, Store } from "../../store/store.ts";
 import { grantRecord } from "../grant-record.ts";
 import { standingPermit } from "./standing.ts";
 import { viewPlan } from "./view.ts";
@@ -44,6 +44,14 @@ export class PlanBook {
     }
     const confirmed = approvals.some(({ kind }) => kind === "confirmation");
     return rules.every((rule) => isMet(rule, signers, confirmed, plan.content));
+  }
+
+  /** An approval's grant as it is now. Undefined if a revocation has reached it. */
+  async seen(id: string, server: string): Promise<SeenGrant | undefined> {
+    const { ended, revokedServers } = await this.store.grants.standing(id);
+    return ended || revokedServers.includes(server)
+      ? undefined
+      : { id, revokedServers: revokedServers.length };
   }
 
   /** The decisions that gave the plan's standing approval: those on the last one's terms. */

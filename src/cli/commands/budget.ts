@@ -3,7 +3,7 @@ import { loadConfig } from "../../config/load.ts";
 import { suggest } from "../../config/problems.ts";
 import { own } from "../../model/json.ts";
 import { RequestError } from "../../model/request-error.ts";
-import { Budget } from "../../policy/budget.ts";
+import { fileBudget } from "../../policy/budget.ts";
 import { type CommonOptions, print, usageError } from "../output.ts";
 import { table } from "../table.ts";
 import { withState } from "../with-state.ts";
@@ -24,7 +24,7 @@ export async function budget(
       ([id]) => id === (name ?? id) && (!run || id === own(agents, run.agent)?.budget),
     );
     return (
-      await Promise.all(chosen.map(([id, spec]) => budgetUse(store.calls, new Budget(id, spec, config), run)))
+      await Promise.all(chosen.map(([id, spec]) => budgetUse(store.calls, fileBudget(id, spec, config), run)))
     ).flat();
   });
   const rows = meters.map((use) => [

@@ -1,5 +1,6 @@
 import type { Standing } from "../../model/grant.ts";
 import { newId } from "../../model/ids.ts";
+import type { HeldLabel } from "../../model/labels.ts";
 import { emptyHead, type JournalRecord } from "../../model/records.ts";
 import { appendBlock, appendToRoot } from "./blocks.ts";
 import type { Database } from "./database.ts";
@@ -13,6 +14,8 @@ export interface Transaction {
   readonly ledger: Ledger;
   /** Grants already read. An operation that changes a grant clears it. */
   readonly standings: Map<string, Standing>;
+  /** By holder. */
+  readonly labels: Map<string, HeldLabel[]>;
 }
 
 interface Waiting {
@@ -96,6 +99,7 @@ export class Commits {
         ledger,
         records: [...this.#lazyRecords],
         standings: new Map(),
+        labels: new Map(),
       };
       for (const waiting of group) waiting.result = waiting.operation(transaction);
       ledger.write();

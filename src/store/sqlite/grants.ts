@@ -1,4 +1,5 @@
 import type { Grant, Revocation, RevocationTarget, Run, Standing } from "../../model/grant.ts";
+import { lineageOf } from "../../model/grant.ts";
 import { parseJson, stringifyJson } from "../../model/json.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import type { GrantStore, Issue, IssueVerdict, Once } from "../store.ts";
@@ -21,7 +22,10 @@ export class SqliteGrants implements GrantStore {
     return this.commits.run((transaction) => this.#issue(transaction, issue));
   }
 
-  #issue(transaction: Transaction, { run, grant, scope, replaces, once, record }: Issue): IssueVerdict {
+  #issue(
+    transaction: Transaction,
+    { run, grant, scope, replaces, keepsChildren, once, record }: Issue,
+  ): IssueVerdict {
     const { database } = this;
     const bar = barOn(database, grant);
     if (bar) return { kind: "revoked", by: bar };
@@ -38,7 +42,9 @@ export class SqliteGrants implements GrantStore {
     if (!claimReply(database, once, transaction.nowMs)) return { kind: "overtaken" };
 
     if (replaces) {
-      const { where, parameters } = below(`${run.id}/`);
+      const { where, parameters } = keepsChildren
+        ? { where: "id = ?", parameters: [replaces] }
+        : below(`${run.id}/`);
       // An approval waits for its call, through any number of renewals.
       endGrants(
         database,
@@ -93,7 +99,12 @@ export class SqliteGrants implements GrantStore {
 
   end(grant: Grant, why: string): Promise<void> {
     return this.commits.run((transaction) => {
-      endGrants(this.database, transaction, { where: "id = ?", parameters: [grant.id] }, why);
+      endGrants(
+        this.database,
+        transaction,
+        grant.delegation ? below(lineageOf(grant)) : { where: "id = ?", parameters: [grant.id] },
+        why,
+      );
     });
   }
 

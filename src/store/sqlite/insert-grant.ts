@@ -3,12 +3,17 @@ import { stringifyJson } from "../../model/json.ts";
 import type { Database } from "./database.ts";
 import { revokedServers } from "./revocations.ts";
 
-/** A new grant starts without the servers that are revoked now. */
-export function insertGrant(database: Database, grant: Grant, scope: SealedScope): Standing {
+/** A new grant starts without the servers that are revoked now, and those that its parent has `lost`. */
+export function insertGrant(
+  database: Database,
+  grant: Grant,
+  scope: SealedScope,
+  lost: string[] = [],
+): Standing {
   if (!database.get("SELECT 1 FROM scopes WHERE hash = ?", scope.hash)) {
     database.run("INSERT INTO scopes VALUES (?, ?)", scope.hash, scope.text);
   }
-  const servers = revokedServers(database);
+  const servers = [...new Set([...lost, ...revokedServers(database)])];
   database.run(
     "INSERT INTO grants VALUES (?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
     grant.id,

@@ -29,6 +29,11 @@ const MIGRATIONS = [
   ) STRICT;
   CREATE INDEX replies_by_expiry ON replies (expires_at);
 
+  CREATE TABLE labels (
+    holder TEXT NOT NULL, label TEXT NOT NULL, tool TEXT NOT NULL, decision TEXT NOT NULL, PRIMARY KEY (holder, label)
+  ) STRICT, WITHOUT ROWID;
+  CREATE TABLE artifacts (grant_id TEXT PRIMARY KEY, labels TEXT NOT NULL, content TEXT NOT NULL) STRICT;
+
   CREATE TABLE plans (
     id TEXT PRIMARY KEY, run TEXT NOT NULL, tool TEXT NOT NULL, call_key TEXT NOT NULL, revision INTEGER NOT NULL,
     state TEXT NOT NULL, expires_at INTEGER NOT NULL, standing_grant TEXT, body TEXT NOT NULL

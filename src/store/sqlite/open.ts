@@ -5,6 +5,7 @@ import { SqliteCalls } from "./calls.ts";
 import { Commits } from "./commits.ts";
 import { SqliteCredentials } from "./credentials.ts";
 import { Database } from "./database.ts";
+import { SqliteDelegations } from "./delegations.ts";
 import { DiskSync } from "./disk-sync.ts";
 import { SqliteGrants } from "./grants.ts";
 import { SqliteJournal } from "./journal.ts";
@@ -26,6 +27,7 @@ export async function openSqliteStore(stateFolder: string, now: () => number = D
     grants: new SqliteGrants(database, commits, now),
     calls: new SqliteCalls(database, commits),
     plans: new SqlitePlans(database, commits, now),
+    delegations: new SqliteDelegations(database, commits),
     approvers: new SqliteApprovers(database, commits),
     outbox: new SqliteOutbox(database, commits, now),
     journal: new SqliteJournal(database, commits),

@@ -113,14 +113,14 @@ export class SqlitePlans implements PlanStore {
     return selectPlans(this.database, "call_key = ? ORDER BY rowid DESC LIMIT 1", callKey)[0];
   }
 
-  async standing(run: string, tool: string): Promise<Plan[]> {
+  async standing(run: string, tool?: string): Promise<Plan[]> {
     const isLive =
       "EXISTS (SELECT 1 FROM grants WHERE id = standing_grant AND ended IS NULL AND expires_at > ?)";
     return selectPlans(
       this.database,
-      `run = ? AND tool = ? AND standing_grant IS NOT NULL AND ${isLive}`,
+      `run = ? AND tool = coalesce(?, tool) AND standing_grant IS NOT NULL AND ${isLive}`,
       run,
-      tool,
+      tool ?? null,
       this.now(),
     );
   }

@@ -15,6 +15,11 @@ export function recallReply(database: Database, key: string, nowMs: number): Onc
 export function claimReply(database: Database, once: Once | undefined, nowMs: number): boolean {
   if (!once) return true;
   if (recallReply(database, once.key, nowMs)) return false;
+  putReply(database, once, nowMs);
+  return true;
+}
+
+export function putReply(database: Database, once: Once, nowMs: number, lifeMs = DAY_MS): void {
   // Each new key clears a few old ones, so that no sweep is needed.
   database.run(
     "DELETE FROM replies WHERE key IN (SELECT key FROM replies WHERE expires_at <= ? LIMIT 4)",
@@ -24,10 +29,9 @@ export function claimReply(database: Database, once: Once | undefined, nowMs: nu
     "INSERT OR REPLACE INTO replies VALUES (?, ?, ?, ?)",
     once.key,
     once.fingerprint,
-    nowMs + DAY_MS,
+    nowMs + lifeMs,
     once.reply,
   );
-  return true;
 }
 
 export function writeReply(database: Database, { key, reply }: Once): void {

@@ -1,0 +1,32 @@
+import type { ApprovalRule } from "../../model/approval.ts";
+import type { CallRecord } from "../../model/records.ts";
+import { intersectPermits } from "../../model/scope.ts";
+import type { Reply } from "../../upstreams/caller.ts";
+import type { Call, Client } from "../call.ts";
+import type { Capability } from "../capability.ts";
+import type { Checked, Ticket } from "../ticket.ts";
+
+/** One call on its way through the pipeline. */
+export interface Passage {
+  capability: Capability;
+  call: Call;
+  client: Client;
+  record: CallRecord;
+}
+
+/** A check between scope and approval that needs the store or the network. Most calls need none, and wait for none. */
+export interface Stage {
+  concerns(capability: Capability, checked: Checked): boolean;
+  /** Throws a refusal, or returns the call, perhaps with more that a person must approve. */
+  clear(passage: Passage, checked: Checked): Promise<Checked>;
+  /** After the upstream's reply, and before the caller gets it. */
+  settle?(passage: Passage, ticket: Ticket, reply: Reply): Promise<Reply>;
+}
+
+export function alsoNeeding(checked: Checked, rules: ApprovalRule[], more: Partial<Checked>): Checked {
+  const permit =
+    rules.length > 0
+      ? intersectPermits(checked.permit, { tool: checked.tool.id, ttl_ms: Infinity, approval: rules })
+      : checked.permit;
+  return { ...checked, ...more, permit };
+}
