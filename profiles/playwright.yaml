@@ -26,7 +26,8 @@ tools:
   browser_handle_dialog: { effect: write, approval: none, returns: [untrusted], open_world: true }
   browser_close: { effect: write, approval: none }
   # These hand local files to a page.
-  browser_file_upload: { effect: write, paths: [paths], approval: confirm, returns: [untrusted], open_world: true }
+  browser_file_upload:
+    { effect: write, paths: [paths], approval: confirm, returns: [untrusted], open_world: true }
   browser_drop: { effect: write, paths: [paths], approval: confirm, returns: [untrusted], open_world: true }
   # Offered with --caps=storage and --caps=devtools.
   browser_storage_state: { effect: write, paths: [filename], approval: confirm, returns: [private] }

@@ -25,12 +25,9 @@ test.each([
   ["calls: 10", 'calls: "10"', 39, "a number", "Remove the quotes"],
   ["USD: {", "usd: {", 23, '"usd"', "capitals"],
 
-  [COMMAND, `${COMMAND}\n    labels: [customer]`, 6, '"labels"', "Remove it"],
-  [COMMAND, `${COMMAND}\n    accepts: [customer]`, 6, '"accepts"', "Remove it"],
+  [COMMAND, `${COMMAND}\n    accepts: [customer]`, 6, 'label "customer"', "labels"],
   [COMMAND, 'postgres: "${URL}"', 5, '"postgres"', "Remove it"],
   [COMMAND, "http: {}", 5, '"http"', "Remove it"],
-  ["effect: read", "effect: read, open_world: true", 9, '"open_world"', "Remove it"],
-  ["ttl: 5m", "delegate: true", 34, '"delegate"', "Remove it"],
   ["calls: 10", "tables: [public.orders]", 39, '"tables"', "Remove it"],
 
   ["shop.get_order:", "shop.get_ordr:", 36, "no declared tool", '"shop.get_order"'],

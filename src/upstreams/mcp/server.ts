@@ -66,7 +66,8 @@ export class McpServer implements Upstream {
     } catch (error) {
       connection.release();
       // Some older servers exit on a first request that is not `initialize`.
-      if (stateless && this.#onlyStateless === undefined && error instanceof UpstreamFailure)
+      const exited = error instanceof UpstreamFailure && this.launch.target.kind === "command";
+      if (stateless && this.#onlyStateless === undefined && exited)
         return this.#openAs(false, holder, caller);
       throw error;
     }
