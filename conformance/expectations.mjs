@@ -27,7 +27,7 @@ const FAILS_IN_BOTH = [
 /** `leastPassed` keeps a broken fixture from making the comparison easy. */
 export const REVISIONS = {
   "2025-11-25": {
-    leastPassed: 83,
+    leastPassed: 84,
     controlFails: [
       ...FAILS_IN_BOTH,
       "tools-call-with-logging",

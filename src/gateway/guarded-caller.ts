@@ -93,6 +93,10 @@ export class GuardedCaller implements Caller {
         .then((live) => live && !capability.hasLost(this.server) && this.client.notify(method, passed));
   }
 
+  pause(): void {
+    this.client.pause?.();
+  }
+
   async ask(method: string, params: JsonObject, cancellation: Cancellation): Promise<Reply> {
     const { client, server } = this;
     const serve = async (): Promise<Reply> => {

@@ -47,6 +47,9 @@ export class Responder {
     );
   };
 
+  /** Closes the connection, if the client can come back for the rest. */
+  pause(): void {}
+
   /** Sends one event. False if the client will not get it. */
   protected write(fields: string): boolean {
     if (this.response.writableLength > MOST_UNREAD_BYTES) this.response.destroy();

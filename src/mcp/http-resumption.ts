@@ -94,6 +94,12 @@ class ResumableResponder extends Responder {
     super.end(status);
   }
 
+  override pause(): void {
+    if (this.#ended || !this.isConnected) return;
+    this.openStream();
+    if (this.kept.has(this.#key)) this.response.end();
+  }
+
   moveTo(response: ServerResponse, missed: string[]): boolean {
     if (this.#ended && missed.length === 0) return false;
     if (this.isConnected) this.response.destroy();

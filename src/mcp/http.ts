@@ -121,6 +121,7 @@ export class McpEndpoint {
     const opens = method === "initialize" && !envelope;
     const session = opens ? new Session(capability) : found;
     const exchange = new Exchange(session, responder.event, envelope);
+    exchange.pause = () => responder.pause();
     // Only in the stateless revision does hanging up mean "cancel".
     if (envelope) response.on("close", () => exchange.outlet && exchange.cancellation.cancel());
     else session.begin(id, exchange.cancellation);

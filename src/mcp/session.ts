@@ -78,6 +78,7 @@ export class Session {
 export class Exchange implements Client {
   readonly cancellation = new Cancellation();
   readonly stateless: boolean;
+  pause: (() => void) | undefined;
 
   /** `envelope` is the request's `_meta`, in the stateless revision. */
   constructor(

@@ -24,6 +24,8 @@ export interface Caller {
   readonly capabilities: JsonObject;
   readonly logLevel: string | undefined;
   notify(method: string, params: JsonObject): void;
+  /** The server holds no connection open for this request, so none need be held to the caller. */
+  pause?(): void;
   /** Puts a server's request to it. */
   ask(method: string, params: JsonObject, cancellation: Cancellation): Promise<Reply>;
 }

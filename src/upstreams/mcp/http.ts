@@ -76,6 +76,7 @@ export class HttpTransport implements Transport {
         end: (cause) => {
           done?.();
           if (id === undefined || !this.#awaited.get(id)) return;
+          if (position?.lastEventId && !cause) this.events.paused(id);
           if (position?.lastEventId && (!cause || cause instanceof Disconnection))
             this.#resume(id, headers, position);
           else if (!cause && TELLING_STATUSES.has(status)) this.#onRejection(id, message, status, rejection);

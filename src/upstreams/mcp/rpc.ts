@@ -61,6 +61,7 @@ export class Rpc {
   ) {
     this.#transport = connect({
       message: (text, about) => this.#receive(text, about),
+      paused: (id) => this.#pending.get(id)?.caller?.pause?.(),
       failed: (id, failure) => this.#take(id)?.reject(failure),
       closed: (failure) => void this.close(failure),
     });

@@ -29,6 +29,8 @@ export interface Transport {
 export interface TransportEvents {
   /** `about` is the request whose response carried the message, where the transport can tell. */
   message(text: string, about?: number): void;
+  /** The server closed this request's connection on purpose, and expects to be polled for the rest. */
+  paused(id: number): void;
   /** No reply to this request will come. */
   failed(id: number, failure: UpstreamFailure): void;
   closed(failure: UpstreamFailure): void;
