@@ -10,7 +10,8 @@ import type { Limits } from "../model/limits.ts";
 import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { StoreError } from "../store/store.ts";
-import { type ApiRequest, ROUTES, type Route } from "./routes.ts";
+import type { ApiRequest, Route } from "./route.ts";
+import { ROUTES } from "./routes.ts";
 
 type Env = { Bindings: HttpBindings };
 

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import type { Petition } from "../../broker/broker.ts";
+import { renewRequest, startRequest, stepRequest } from "../../broker/requests.ts";
+import { scalar } from "../../config/values.ts";
+import { grantReply, texts, time } from "../replies.ts";
+import { type ApiRequest, type Route, route } from "../route.ts";
+
+const runReply = z
+  .object({
+    run: z.string(),
+    agent: z.string(),
+    user: z.string(),
+    tenant: z.string().optional(),
+    purpose: z.string().optional(),
+    state: z.enum(["active", "ended", "revoked"]),
+    step: z.string(),
+    next: texts,
+    grant: z.string(),
+    inputs: z.record(z.string(), z.union([scalar, z.array(scalar)])),
+    labels: z
+      .array(z.object({ label: z.string(), tool: z.string(), decision: z.string() }))
+      .describe("What the run has read, and the call that brought each."),
+    started_at: time,
+    ended_at: time.optional(),
+  })
+  .meta({ id: "Run" });
+
+function petition({ caller, body, idempotencyKey }: ApiRequest<never>): Petition {
+  return { agent: caller, body, idempotencyKey };
+}
+
+export const RUN_ROUTES: Route[] = [
+  route("POST /v1/runs", {
+    name: "startRun",
+    summary: "Start a run, with a grant for its first step",
+    access: "agent",
+    body: startRequest,
+    keyed: true,
+    status: 201,
+    reply: grantReply,
+    handle: (request) => request.deployment.broker.startRun(petition(request)),
+  }),
+  route("GET /v1/runs/:run", {
+    name: "getRun",
+    summary: "Read a run's state",
+    access: "agent",
+    status: 200,
+    reply: runReply,
+    handle: ({ deployment, caller, path }) => deployment.broker.describeRun(caller, path.run),
+  }),
+  route("DELETE /v1/runs/:run", {
+    name: "endRun",
+    summary: "End a run, and all its grants",
+    access: "agent",
+    status: 204,
+    handle: ({ deployment, caller, path }) => deployment.broker.endRun(caller, path.run),
+  }),
+  route("POST /v1/runs/:run/steps", {
+    name: "enterStep",
+    summary: "Enter a step; the previous grant ends",
+    access: "agent",
+    body: stepRequest,
+    keyed: true,
+    status: 201,
+    reply: grantReply,
+    handle: (request) => request.deployment.broker.enterStep(request.path.run, petition(request)),
+  }),
+  route("POST /v1/runs/:run/renew", {
+    name: "renewRun",
+    summary: "Replace the current step's grant with a new one",
+    access: "agent",
+    body: renewRequest,
+    keyed: true,
+    status: 201,
+    reply: grantReply,
+    handle: (request) => request.deployment.broker.renew(request.path.run, petition(request)),
+  }),
+];
