@@ -61,13 +61,19 @@ const PROGRESS_KEYS = new Set(
   ),
 );
 
+const NOTE_KEYS = new Set(["statusMessage", "_meta"]);
+
 /** A finished task holds its call's result. Status messages are free text. */
 export function filterProgress(state: JsonObject, permit: Permit, maxDepth: number): JsonObject {
   const { task, result, error, ...rest } = state;
   const ending = isObject(result) ? { result } : isObject(error) ? { error } : undefined;
   return {
-    ...(permit.fields
-      ? Object.fromEntries(Object.entries(rest).filter(([key]) => PROGRESS_KEYS.has(key)))
+    ...(filtersResults(permit)
+      ? Object.fromEntries(
+          Object.entries(rest).filter(
+            ([key]) => PROGRESS_KEYS.has(key) || (!permit.fields && NOTE_KEYS.has(key)),
+          ),
+        )
       : rest),
     ...(isObject(task) && { task: filterProgress(task, permit, maxDepth) }),
     ...(ending && filterReply(ending, permit, maxDepth)),

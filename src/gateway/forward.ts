@@ -9,9 +9,9 @@ import type { Call } from "./call.ts";
 import { isInterim } from "./interim.ts";
 import type { Ticket } from "./ticket.ts";
 
-/** Keys of `_meta` that are addressed to Remit, or that describe the caller's connection to it. */
+/** Keys of `_meta` that are addressed to Remit, describe the caller's connection to it, or could tie a call to another's task. */
 const FOR_THIS_HOP =
-  /^(?:remit\/|io\.modelcontextprotocol\/(?:protocolVersion|clientInfo|clientCapabilities|logLevel)$)/;
+  /^(?:remit\/|io\.modelcontextprotocol\/(?:protocolVersion|clientInfo|clientCapabilities|logLevel|related-task)$)/;
 
 /** All of `_meta` that goes with an approved or sanitised call, since nobody has seen the rest. */
 const PLUMBING = /^(?:progressToken|traceparent)$/;

@@ -1,3 +1,4 @@
+import { lineageOf } from "../model/grant.ts";
 import { asObject, type JsonObject, own } from "../model/json.ts";
 import { ASKS, LOG_LEVELS, RPC_ERROR } from "../model/protocol.ts";
 import { Refusal } from "../model/refusal.ts";
@@ -6,6 +7,7 @@ import type { Tool } from "../policy/catalog.ts";
 import { type Caller, type Cancellation, errorReply, type Reply } from "../upstreams/caller.ts";
 import type { Call, Client } from "./call.ts";
 import type { Capability } from "./capability.ts";
+import { isReadable } from "./resources.ts";
 
 export interface Checkpoint {
   call(capability: Capability, call: Call, client: Client): Promise<Reply | Refusal>;
@@ -31,14 +33,17 @@ export function askCall(
   params: JsonObject,
   serve: Call["serve"],
 ): Call {
-  const name = `${server}.ask:${own(ASKS, method) ?? shorten(method, 64)}`;
-  return { name, tool: policy.catalog.tools.get(name), args: params, serve };
+  const kind = own(ASKS, method);
+  const name = `${server}.ask:${kind ?? shorten(method, 64)}`;
+  return { name, tool: kind ? policy.catalog.tools.get(name) : undefined, args: params, serve };
 }
 
 /** The client as one server sees it: all that the server says to it or asks of it is checked first. */
 export class GuardedCaller implements Caller {
   readonly session: object;
   readonly stateless: boolean;
+  /** The client may move on to another step while the server is still at work. That must widen nothing. */
+  readonly #origin: Capability;
 
   constructor(
     private readonly checkpoint: Checkpoint,
@@ -47,7 +52,7 @@ export class GuardedCaller implements Caller {
     readonly cancellation: Cancellation = client.cancellation,
   ) {
     this.session = client.session;
-
+    this.#origin = client.capability;
     this.stateless = client.stateless;
   }
 
@@ -67,8 +72,10 @@ export class GuardedCaller implements Caller {
     const { capability } = this.client;
     const permits = capability.permitsOn(this.server);
     if (!PASSED.has(method) || permits.length === 0) return;
+    if (method === "notifications/tasks/status" && this.#hasMovedOn()) return;
+    if (method === "notifications/resources/updated" && !this.#mayRead(String(params.uri))) return;
     // Free text could quote a field that the step withholds.
-    const filters = permits.some(({ fields }) => fields);
+    const filters = [...permits, ...this.#origin.permitsOn(this.server)].some(({ fields }) => fields);
     if (method === "notifications/message" && (filters || !this.#wants(String(params.level)))) return;
     const {
       progressToken,
@@ -110,14 +117,28 @@ export class GuardedCaller implements Caller {
         ? client.ask(method, params, cancellation)
         : errorReply(RPC_ERROR.methodNotFound, `The client does not support ${method}.`);
     };
-    const reply = await this.checkpoint.call(
-      client.capability,
-      askCall(client.capability, server, method, params, serve),
-      client,
-    );
+    const asked = askCall(client.capability, server, method, params, serve);
+    const wasGranted = this.#origin.scope.permits.has(asked.name);
+    const reply = await this.checkpoint.call(wasGranted ? client.capability : this.#origin, asked, client);
     return reply instanceof Refusal
       ? errorReply(RPC_ERROR.refused, `Remit refuses ${shorten(method, 64)}: ${reply.message}`)
       : reply;
+  }
+
+  #hasMovedOn(): boolean {
+    return lineageOf(this.client.capability.grant) !== lineageOf(this.#origin.grant);
+  }
+
+  #mayRead(uri: string): boolean {
+    const { capability } = this.client;
+    return capability.usablePermits(Date.now()).some(({ tool }) => {
+      const entry = capability.policy.catalog.tools.get(tool);
+      return (
+        entry?.kind === "resource" &&
+        entry.server === this.server &&
+        isReadable(capability, entry, "uri", uri)
+      );
+    });
   }
 
   #wants(level: string): boolean {

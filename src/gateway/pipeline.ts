@@ -26,13 +26,13 @@ import { findPermit } from "./find-tool.ts";
 import { flowCheck } from "./flow.ts";
 import { type Checkpoint, GuardedCaller } from "./guarded-caller.ts";
 import { claimOf, IDEMPOTENCY_KEY, recallFirst, remember } from "./idempotency.ts";
-import { holdInterim, isInterim } from "./interim.ts";
+import { admitAnswers, checkReplayable, holdInterim, isInterim } from "./interim.ts";
 import { viewOf } from "./listing.ts";
 import type { OwnFiles } from "./own-files.ts";
 import { resolvePaths } from "./paths.ts";
 import type { Planner } from "./planner.ts";
 import { type Previewed, previewArguments, readPreview } from "./preview.ts";
-import { checkUri } from "./resources.ts";
+import { checkCompletion, checkUri } from "./resources.ts";
 import { Rounds } from "./rounds.ts";
 import type { Passage, Stage } from "./stages/stage.ts";
 import { type Checked, needsPlanner, Outdated, type Ticket } from "./ticket.ts";
@@ -76,7 +76,9 @@ export class Pipeline implements Checkpoint {
           capability,
           ticket,
           record,
-          call,
+          call.more?.inputResponses === undefined
+            ? call
+            : await admitAnswers(this, this.rounds, { capability, client, call, ticket }),
           new GuardedCaller(this, client, checked.tool.server),
         );
         if (ending instanceof Refusal || call.serve) return ending;
@@ -123,6 +125,7 @@ export class Pipeline implements Checkpoint {
     const tool = call.tool as Tool;
     record.rule = routeOf(capability, tool, permit).rule;
     checkNoToken(call.meta || call.more ? canonical + canonicalJson([call.meta, call.more]) : canonical);
+    if (tool.kind === "resource" && call.more?.ref) checkCompletion(tool, call.more, this.ownFiles);
     if (call.args === undefined) return { tool, permit, args: {} };
     const checked = this.#checkArguments(tool, permit, call.args, record);
     return call.identity ? { ...checked, identity: call.identity } : checked;
@@ -174,6 +177,7 @@ export class Pipeline implements Checkpoint {
     const claim = key === undefined ? undefined : claimOf(capability.grant, key, checked);
     const first = claim && (await recallFirst(this.store.grants, claim, permit));
     if (first) {
+      checkReplayable(first.reply);
       record.replay_of = first.decision;
       await this.#dispatcher.admit(capability, record, {
         charges: [],

@@ -2,6 +2,8 @@
 import { unescape as percentDecode } from "node:querystring";
 import { fileURLToPath } from "node:url";
 import { isUnder } from "../model/conditions.ts";
+import { satisfies } from "../model/constraint.ts";
+import { asObject, type JsonObject, own } from "../model/json.ts";
 import { Refusal } from "../model/refusal.ts";
 import { resolveToolPath, type Tool } from "../policy/catalog.ts";
 import type { Capability } from "./capability.ts";
@@ -9,6 +11,11 @@ import type { OwnFiles } from "./own-files.ts";
 
 export function matchesName({ name: declared }: Tool, name: string): boolean {
   return declared.endsWith("*") ? name.startsWith(declared.slice(0, -1)) : name === declared;
+}
+
+export function isReadable({ scope }: Capability, entry: Tool, argument: string, value: string): boolean {
+  const constraint = scope.permits.get(entry.id)?.args?.[argument];
+  return matchesName(entry, value) && (!constraint || satisfies(constraint, value, Date.now()));
 }
 
 /** The declared entries that `accepts`: the granted ones first, and among those the most specific first. */
@@ -61,4 +68,22 @@ export function checkUri(entry: Tool, uri: string, ownFiles: OwnFiles): void {
   }
   if (ownFiles.forbids(path, false)) throw refuse("leads to a file that Remit protects", "protected_path");
   if (folder && !isUnder(folder, path)) throw refuse(`must stay under ${entry.name}`, "link_escapes");
+}
+
+/** A server completes a path by listing where it leads, so the template is checked with the values so far in it. */
+export function checkCompletion(
+  entry: Tool,
+  { ref, argument, context }: JsonObject,
+  ownFiles: OwnFiles,
+): void {
+  const { name, value } = asObject(argument);
+  const values: JsonObject = { ...asObject(asObject(context).arguments), [String(name)]: value };
+  const uri = String(asObject(ref).uri).replace(/\{([^{}]*)\}/g, (_, expression: string) =>
+    expression
+      .replace(/^[+#./;?&]/, "")
+      .split(",")
+      .map((variable) => own(values, variable.replace(/\*$|:\d+$/, "")) ?? "")
+      .join("/"),
+  );
+  checkUri(entry, uri, ownFiles);
 }

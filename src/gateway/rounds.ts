@@ -19,6 +19,7 @@ interface Round {
   args: JsonObject;
   /** The server's own state, which the caller never holds. */
   requestState?: Json;
+  asked: string[];
   /** Labels that were no obstacle to the first round, or that it brought. */
   released: string[];
 }
@@ -49,12 +50,13 @@ export class Rounds {
     { tool, args }: Checked,
     ticket: Ticket,
     record: CallRecord,
-    requestState: Json | undefined,
+    { requestState, inputRequests }: JsonObject,
   ): Promise<string> {
     const round: Round = {
       decision: record.continues ?? record.decision,
       round: (ticket.round ?? 0) + 1,
       args: ticket.args,
+      asked: Object.keys(asObject(inputRequests)),
       requestState,
       released: [...(ticket.released ?? []), ...(record.labels ?? [])],
     };
@@ -78,7 +80,9 @@ export class Rounds {
         { reason: "request_state" },
       );
     }
-    const { decision, round, args, requestState, released } = parseJson(stored.reply) as unknown as Round;
+    const { decision, round, args, requestState, asked, released } = parseJson(
+      stored.reply,
+    ) as unknown as Round;
     if (round > MOST_ROUNDS)
       throw new Refusal("budget_exceeded", `a call has at most ${MOST_ROUNDS} rounds.`, { reason: "rounds" });
     record.continues = decision;
@@ -91,6 +95,7 @@ export class Rounds {
       released,
       round,
       requestState,
+      asked,
     };
   }
 

@@ -1,7 +1,6 @@
 /** Lists of resources, templates, prompts and tasks. They are not pinned, so each granted server is asked. */
 
 import { setTimeout as sleep } from "node:timers/promises";
-import { satisfies } from "../model/constraint.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Tool } from "../policy/catalog.ts";
 import { Cancellation } from "../upstreams/caller.ts";
@@ -11,7 +10,7 @@ import type { Upstreams } from "../upstreams/upstreams.ts";
 import type { Client } from "./call.ts";
 import type { Capability } from "./capability.ts";
 import { type Checkpoint, GuardedCaller } from "./guarded-caller.ts";
-import { entriesFor, matchesName, promptPrefix } from "./resources.ts";
+import { entriesFor, isReadable, matchesName, promptPrefix } from "./resources.ts";
 import { Outdated } from "./ticket.ts";
 
 /** A server that takes longer is named as unavailable, and the others' entries are listed. */
@@ -141,9 +140,4 @@ export class Shelves {
     });
     return { items: (await Promise.all(lists)).flat(), unavailable };
   }
-}
-
-function isReadable({ scope }: Capability, entry: Tool, argument: string, value: string): boolean {
-  const constraint = scope.permits.get(entry.id)?.args?.[argument];
-  return matchesName(entry, value) && (!constraint || satisfies(constraint, value, Date.now()));
 }

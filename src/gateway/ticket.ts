@@ -34,6 +34,8 @@ export interface Ticket extends Checked {
   /** For a further round of a call: which one, and the state that the server handed out. */
   round?: number;
   requestState?: Json;
+  /** The keys of the questions that the last round asked. */
+  asked?: string[];
 }
 
 export function needsPlanner({ tool, permit }: Checked): boolean {

@@ -12,7 +12,7 @@ import {
   stringifyJson,
 } from "../../model/json.ts";
 import { RPC_ERROR } from "../../model/protocol.ts";
-import { describeDuration } from "../../model/time.ts";
+import { describeDuration, MINUTE_MS } from "../../model/time.ts";
 import { type Caller, type Cancellation, errorReply, type Reply } from "../caller.ts";
 import { UpstreamFailure } from "../upstream.ts";
 import type { Suspects } from "./backchannel.ts";
@@ -44,9 +44,13 @@ export interface RpcEvents {
 /** Remit itself ended the connection. */
 export const STOPPED = new UpstreamFailure("unknown", "was stopped");
 
+const ABANDONED_MS = 2 * MINUTE_MS;
+
 export class Rpc {
   readonly #transport: Transport;
   readonly #pending = new IdTable<Pending>();
+  /** A server may work on at a call that was cancelled or timed out. What it then says must not go to a bystander. */
+  readonly #abandoned = new Map<number, Caller>();
   #lastId = 0;
   #asking = 0;
   #failure: UpstreamFailure | undefined;
@@ -131,6 +135,10 @@ export class Rpc {
   #giveUp(id: number, why: string): void {
     const pending = this.#take(id);
     if (!pending) return;
+    if (pending.caller) {
+      this.#abandoned.set(id, pending.caller);
+      setTimeout(() => this.#abandoned.delete(id), ABANDONED_MS).unref();
+    }
     void this.notify("notifications/cancelled", { requestId: id });
     this.#transport.abandon?.(id);
     pending.reject(new UpstreamFailure("unknown", why));
@@ -158,6 +166,7 @@ export class Rpc {
     } else if (isObject(result) || isObject(error)) {
       const answered = about ?? Number(id);
       this.#transport.settle?.(answered);
+      this.#abandoned.delete(answered);
       this.#take(answered)?.resolve(
         isObject(result) ? { result: redactor.json(result) } : { error: redactor.json(asObject(error)) },
       );
@@ -165,8 +174,8 @@ export class Rpc {
   }
 
   #suspects(about: number | undefined): Suspects {
-    return (about === undefined ? this.#pending.ids() : [about]).flatMap(
-      (id) => this.#pending.get(id)?.caller ?? [],
+    return (about === undefined ? [...this.#abandoned.keys(), ...this.#pending.ids()] : [about]).flatMap(
+      (id) => this.#pending.get(id)?.caller ?? this.#abandoned.get(id) ?? [],
     );
   }
 
