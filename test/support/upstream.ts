@@ -43,7 +43,7 @@ export function tool(args: Record<string, string | object> = {}, does?: Behaviou
   return { inputSchema: { type: "object", properties: Object.fromEntries(properties), required }, does };
 }
 
-const fixturePath = (name: string) => fileURLToPath(new URL(`../fixtures/${name}`, import.meta.url));
+export const fixturePath = (name: string) => fileURLToPath(new URL(`../fixtures/${name}`, import.meta.url));
 
 const upstreams: Upstream[] = [];
 
