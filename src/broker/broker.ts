@@ -9,6 +9,7 @@ import {
 } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
 import type { HeldLabel } from "../model/labels.ts";
+import { stateOf } from "../model/plan.ts";
 import type { GrantRecord, GrantRefusedRecord } from "../model/records.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
@@ -48,6 +49,8 @@ export interface RunState {
   inputs: Inputs;
   /** What the run has read, and the call that brought each. */
   labels: HeldLabel[];
+  /** Plans that wait for a person or, approved, for their call. */
+  open_plans: string[];
   started_at: string;
   ended_at?: string;
 }
@@ -146,6 +149,9 @@ export class Broker {
       grant,
       inputs,
       labels: await this.store.calls.labels([id]),
+      open_plans: (await this.store.plans.list({ run: id, open: true }))
+        .filter((plan) => ["pending", "approved"].includes(stateOf(plan, Date.now())))
+        .map(({ content }) => content.plan),
       started_at: rfc3339(startedAt),
       ended_at: endedAt ? rfc3339(endedAt) : undefined,
     };

@@ -31,6 +31,7 @@ export const stepRequest = z.strictObject({
   inputs: inputs.optional(),
   allow: allowSchema.optional(),
 });
+export const capabilityRequest = z.strictObject({ step: z.string(), reason: z.string().max(1000) });
 export const renewRequest = z.strictObject({});
 export const revocationRequest = z.strictObject({ kind: z.enum(REVOCABLE_KINDS), id: identifier });
 export const rotationRequest = z.strictObject({ compromised: z.boolean().default(false) });

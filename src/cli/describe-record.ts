@@ -56,6 +56,8 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
     case "artifact":
     case "artifact_read":
       return [record.kind === "artifact" ? "returned" : "fetched", record.grant, record.labels.join(", ")];
+    case "request":
+      return ["asked", `${record.from} to ${record.step}`, record.code, record.run, record.decision];
     case "run_ended":
       return ["ended", record.run];
     case "revocation":

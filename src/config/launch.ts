@@ -24,6 +24,13 @@ export interface UrlTarget {
   oauth?: OAuthSettings;
 }
 
+export interface FunctionTarget {
+  kind: "functions";
+  env: Record<string, string>;
+  /** Where the functions will take relative paths from. */
+  cwd: string;
+}
+
 export interface OAuthSettings {
   /** Otherwise the server is tried without a login until it asks for one. */
   required: boolean;
@@ -33,7 +40,7 @@ export interface OAuthSettings {
 
 export interface Launch {
   server: string;
-  target: CommandTarget | UrlTarget;
+  target: CommandTarget | UrlTarget | FunctionTarget;
   isolation: NonNullable<ServerSpec["isolation"]>;
   timeoutMs: number;
   asks: ServerSpec["asks"];
@@ -62,8 +69,9 @@ export function resolveLaunch(
 ): Launch {
   const spec = config.spec.servers[server] as ServerSpec;
   const fill = filler(["servers", server], variables, redactor, report);
-  const target =
-    spec.url === undefined
+  const target: Launch["target"] = spec.functions
+    ? { kind: "functions", env: Object.freeze(fill.map(spec.env, "env")), cwd: process.cwd() }
+    : spec.url === undefined
       ? commandTarget(spec, fill, config.folderOf(["servers", server]))
       : urlTarget(spec, fill);
   return {

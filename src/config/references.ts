@@ -74,15 +74,25 @@ function checkWorkflow(agent: AgentSpec, path: Path, need: NeedName, report: Rep
 }
 
 function checkServer(server: ServerSpec, path: Path, report: Report): void {
-  if ((server.command === undefined) === (server.url === undefined)) {
-    report(path, "A server needs either `command` or `url`.", "Give exactly one of the two.");
+  if ([server.command, server.url, server.functions].filter((kind) => kind !== undefined).length !== 1) {
+    report(
+      path,
+      "A server needs either `command` or `url`, or `functions: true`.",
+      "Give exactly one of them.",
+    );
     return;
   }
-  const misplaced =
-    server.url === undefined ? (["headers", "oauth"] as const) : (["args", "env", "cwd"] as const);
-  for (const key of misplaced.filter((name) => server[name] !== undefined)) {
-    const fix =
-      server.url === undefined
+  const misplaced = server.functions
+    ? (["args", "cwd", "headers", "oauth", "isolation", "resources", "prompts", "asks"] as const)
+    : server.url === undefined
+      ? (["headers", "oauth"] as const)
+      : (["args", "env", "cwd"] as const);
+  for (const key of misplaced.filter(
+    (name) => server[name] !== undefined && (!server.functions || String(server[name]) !== ""),
+  )) {
+    const fix = server.functions
+      ? "Remove it."
+      : server.url === undefined
         ? "Pass secrets to a command in `env`."
         : "Pass secrets to a URL in `headers`.";
     report([...path, key], `\`${key}\` has no effect on this kind of server.`, fix);

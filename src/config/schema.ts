@@ -95,6 +95,7 @@ const server = z.strictObject({
     .enum(["user", "run", "shared"])
     .optional()
     .describe("Who shares one process or session. Default: user."),
+  functions: z.literal(true).optional().describe("Its tools are functions, which a program gives to `open`."),
   url: text.optional().describe("A remote MCP endpoint."),
   headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "an HTTP header name"), programText).optional(),
   oauth: z

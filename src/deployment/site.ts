@@ -6,6 +6,7 @@ import { variablesOf } from "../config/stored-secrets.ts";
 import type { Variables } from "../config/variables.ts";
 import { Redactor } from "../model/secrets.ts";
 import { makeVisible } from "../model/text.ts";
+import type { Functions } from "../upstreams/function.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
 import { State } from "./state.ts";
@@ -19,6 +20,8 @@ export interface SiteOptions {
   variables?: Variables;
   /** Further files that no path argument may change. */
   protect?: string[];
+  /** The tools of the servers that are written `functions: true`. */
+  functions?: Functions;
   /** Default: standard error. */
   log?: (line: string) => void;
 }
@@ -47,7 +50,11 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
   const state = await State.open(stateFolder);
   const vault = new Vault(state.store.credentials, state.folder);
-  const upstreams = new Upstreams(launches.values(), { limits: config.spec.limits, redactor, vault, log });
+  const upstreams = new Upstreams(
+    launches.values(),
+    { limits: config.spec.limits, redactor, vault, log },
+    options.functions,
+  );
   const close = (): Promise<void> => upstreams.close().then(() => state.close());
   return {
     config,

@@ -9,6 +9,7 @@ import { listSome } from "../model/text.ts";
 import { DAY_MS } from "../model/time.ts";
 import { describeTool, PLAIN_READ } from "../policy/catalog.ts";
 import type { Policy } from "../policy/policy.ts";
+import type { Step } from "../policy/workflow.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import type { HostedRun, Offer } from "./hosted-run.ts";
 
@@ -45,9 +46,19 @@ function namesOf({ catalog }: Policy, tools: Iterable<string>): string[] {
 }
 
 export function requestDefinition(policy: Policy, offers: Offer[]): JsonObject {
+  return requestToolFor(
+    policy,
+    offers.map(({ step, scope }) => ({ step, tools: scope.permits.keys() })),
+  );
+}
+
+export function requestToolFor(
+  policy: Policy,
+  offers: { step: Step; tools: Iterable<string> }[],
+): JsonObject {
   const lines = offers.map(
-    ({ step, scope }) =>
-      `- ${step.name}: ${step.description ? `${step.description} ` : ""}Tools: ${listSome(namesOf(policy, scope.permits.keys()), 20) || "none"}.`,
+    ({ step, tools }) =>
+      `- ${step.name}: ${step.description ? `${step.description} ` : ""}Tools: ${listSome(namesOf(policy, tools), 20) || "none"}.`,
   );
   return {
     name: REQUEST_TOOL,

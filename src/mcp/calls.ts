@@ -43,7 +43,9 @@ function send(
 export function callTool(request: McpRequest): Promise<Answer> {
   const { door, capability, params } = request;
   const name = textIn(params, "name");
-  const call = callOf(params, name, capability.policy.catalog.byListedName.get(name), params.arguments ?? {});
+  const { catalog } = capability.policy;
+  const tool = asObject(params._meta)["remit/by-id"] ? catalog.named(name) : catalog.byListedName.get(name);
+  const call = callOf(params, name, tool, params.arguments ?? {});
   return door.host ? door.host.callTool(request, call) : send(request, call);
 }
 

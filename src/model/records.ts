@@ -104,6 +104,7 @@ export type JournalRecord =
       (
         | { kind: "tools"; visible: string; tools: string[] }
         | { kind: "run_ended" }
+        | { kind: "request"; decision: string; from: string; step: string; reason_hash: string }
         | { kind: "artifact"; labels: string[] }
         | { kind: "artifact_read"; labels: string[]; by: string }
         | { kind: "plan"; plan: string; hash: string; state: PlanState }

@@ -48,6 +48,10 @@ export class Refusal extends Error {
   }
 
   get concernsToken(): boolean {
-    return (TOKEN_CODES as readonly string[]).includes(this.code);
+    return isTokenCode(this.code);
   }
+}
+
+export function isTokenCode(code: RefusalCode): boolean {
+  return (TOKEN_CODES as readonly string[]).includes(code);
 }

@@ -152,6 +152,12 @@ export class Catalog {
     return name === undefined ? tool : (this.tools.get(`${tool.server}.${name}`) as Tool);
   }
 
+  /** By its listed name or, as a program writes it, by its id. */
+  named(name: string): Tool | undefined {
+    const tool = this.byListedName.get(name) ?? this.tools.get(name);
+    return tool?.kind === "tool" ? tool : undefined;
+  }
+
   matching(pattern: string): Tool[] {
     return matchTools(pattern, this.ids).map((id) => this.tools.get(id) as Tool);
   }

@@ -1,4 +1,6 @@
 import type { Launch } from "../config/launch.ts";
+import { own } from "../model/json.ts";
+import { FunctionServer, type Functions } from "./function.ts";
 import { Pool } from "./mcp/pool.ts";
 import { McpServer } from "./mcp/server.ts";
 import type { Environment } from "./mcp/transport.ts";
@@ -16,7 +18,7 @@ export class Upstreams {
   readonly #pools: Pool[];
   readonly #surveysAtOnce: number;
 
-  constructor(launches: Iterable<Launch>, environment: Environment) {
+  constructor(launches: Iterable<Launch>, environment: Environment, functions: Functions = {}) {
     const { upstream_processes, upstream_sessions, upstream_idle_seconds } = environment.limits;
     const idleMs = upstream_idle_seconds * 1000;
     const processes = new Pool(upstream_processes, "limits.upstream_processes", idleMs);
@@ -24,6 +26,14 @@ export class Upstreams {
     this.#pools = [processes, sessions];
     this.#surveysAtOnce = Math.min(SURVEYS_AT_ONCE, upstream_processes);
     for (const launch of launches) {
+      const { server, target } = launch;
+      if (target.kind === "functions") {
+        this.#servers.set(
+          server,
+          new FunctionServer({ ...launch, target }, own(functions, server), environment),
+        );
+        continue;
+      }
       const pool = launch.target.kind === "command" ? processes : sessions;
       this.#servers.set(
         launch.server,
@@ -49,6 +59,7 @@ export class Upstreams {
     const queue = this.#servers.entries();
     const work = async (): Promise<void> => {
       for (const [name, server] of queue) {
+        if (server instanceof FunctionServer && server.isAbsent) continue;
         try {
           const channel = await server.open();
           findings.set(name, channel.definitions);
