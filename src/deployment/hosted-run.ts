@@ -119,11 +119,16 @@ export class HostedRun {
   }
 
   async #refresh(): Promise<void> {
-    const { broker } = this.deployment;
+    const { broker, policy } = this.deployment;
     const { agent, user, inputs, workspace } = this.hosting;
     const run = await this.#stored();
-    if (run) await this.#adopt(run.grant);
-    if (run && (await this.#isFresh(this.capability))) return;
+    const policyIsNew = this.capability?.policy !== policy;
+    if (run) {
+      await this.#adopt(run.grant);
+      // Only once for each policy, or two clients with different files would take turns to renew.
+      const outdated = policyIsNew && this.capability.grant.policy !== policy.version;
+      if (!outdated && (await this.#isFresh(this.capability))) return;
+    }
     try {
       const issued = run
         ? broker.renew(run.id, { agent, body: {} })
