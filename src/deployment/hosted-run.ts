@@ -64,9 +64,9 @@ export class HostedRun {
   }
 
   /** Renews the grant while the client is quiet. */
-  keepAlive(): void {
+  async keepAlive(): Promise<void> {
     if (Date.now() < this.#quietUntil) return;
-    this.current().catch((error: unknown) => {
+    await this.current().catch((error: unknown) => {
       this.#quietUntil = Date.now() + RETRY_MS;
       this.deployment.site.log(messageOf(error));
     });

@@ -1,4 +1,5 @@
 /** The tools of a hosted run: the step's own, and one with which the model asks for another step. */
+import { isDeepStrictEqual } from "node:util";
 import type { Deployment } from "../deployment/deployment.ts";
 import type { HostedRun } from "../deployment/hosted-run.ts";
 import { REQUEST_TOOL, requestDefinition, stepRequest } from "../deployment/step-request.ts";
@@ -12,6 +13,7 @@ import type { Answer, Host, McpRequest } from "./request.ts";
 
 export class HostedTools implements Host {
   readonly #confirmations: Confirmations;
+  #listed: { tools: JsonObject[]; stateless: boolean } | undefined;
 
   constructor(
     private readonly deployment: Deployment,
@@ -20,11 +22,29 @@ export class HostedTools implements Host {
     this.#confirmations = new Confirmations(deployment.plans);
   }
 
-  listTools({ capability, exchange }: McpRequest): JsonObject[] {
+  listTools({ capability, exchange: { stateless } }: McpRequest): JsonObject[] {
+    const tools = this.#list(capability, stateless);
+    this.#listed = { tools, stateless };
+    return tools;
+  }
+
+  listsAsBefore(): boolean {
+    const listed = this.#listed;
+    return (
+      listed !== undefined &&
+      isDeepStrictEqual(listed.tools, this.#list(this.run.capability, listed.stateless))
+    );
+  }
+
+  keepAlive(): Promise<void> {
+    return this.run.keepAlive();
+  }
+
+  #list(capability: Capability, stateless: boolean): JsonObject[] {
     if (capability.standing.ended || Date.now() >= capability.grant.expiresAt) return [];
     const agent = capability.policy.agent(capability.grant.agent);
     // In the stateless revision a list may not change as the side effect of a call.
-    const listsAll = exchange.stateless || agent.listsReachable;
+    const listsAll = stateless || agent.listsReachable;
     const steps = listsAll ? reachableSteps(agent, agent.start) : [capability.step];
     const offered = this.run.offers(steps.flatMap(({ next }) => next));
     const tools = listsAll

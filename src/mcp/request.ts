@@ -12,6 +12,10 @@ export type Answer = Reply | Refusal;
 /** What a hosted run does differently, in the orchestrator's place. */
 export interface Host {
   listTools(request: McpRequest): JsonObject[];
+  /** Whether the list of tools that the client last got is still right. */
+  listsAsBefore(): boolean;
+  /** Follows a renewal, so that the end of the old grant is not taken for a change. */
+  keepAlive(): Promise<void>;
   callTool(request: McpRequest, call: Call): Promise<Answer>;
 }
 

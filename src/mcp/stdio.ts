@@ -31,13 +31,13 @@ export class StdioDoor {
     input: Readable,
     private readonly output: Writable,
   ) {
-    const watcher = new Watcher(deployment);
-    this.#door = { deployment, watcher, host: new HostedTools(deployment, run) };
+    const host = new HostedTools(deployment, run);
+    this.#door = { deployment, watcher: new Watcher(deployment, host), host };
     this.#session = new Session(run.capability);
     run.onChange = (capability) => {
       this.#session.capability = capability;
     };
-    this.#renewals = setInterval(() => run.keepAlive(), RENEW_POLL_MS).unref();
+    this.#renewals = setInterval(() => void run.keepAlive(), RENEW_POLL_MS).unref();
 
     const { request_bytes } = deployment.policy.limits;
     const tooLong = (): void => void this.#send({ id: null, error: requestTooLarge(request_bytes).error });

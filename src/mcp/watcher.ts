@@ -1,6 +1,7 @@
 import type { Deployment } from "../deployment/deployment.ts";
 import { LIST_CHANGES } from "../model/protocol.ts";
 import { Refusal } from "../model/refusal.ts";
+import type { Host } from "./request.ts";
 import type { Session } from "./session.ts";
 
 /** Another process can revoke a grant, and only the store knows. */
@@ -18,7 +19,10 @@ export class Watcher {
   readonly #states = new Map<Watch, Promise<string | undefined>>();
   readonly #timer = setInterval(() => void this.poll(), POLL_MS).unref();
 
-  constructor(private readonly deployment: Deployment) {
+  constructor(
+    private readonly deployment: Deployment,
+    private readonly host?: Host,
+  ) {
     deployment.site.upstreams.onListChanged = (server, method) => {
       for (const { session, notify } of this.#states.keys())
         if (session.capability.permitsOn(server).length > 0) notify(method);
@@ -46,7 +50,7 @@ export class Watcher {
       const state = await later;
       if (state !== (await earlier)) {
         const { others } = watch.session.capability.policy.catalog;
-        watch.notify(LIST_CHANGES.toolsListChanged);
+        if (!this.host?.listsAsBefore()) watch.notify(LIST_CHANGES.toolsListChanged);
         if (others.some(({ kind }) => kind === "prompt")) watch.notify(LIST_CHANGES.promptsListChanged);
         if (others.some(({ kind }) => kind === "resource")) watch.notify(LIST_CHANGES.resourcesListChanged);
       }
@@ -59,7 +63,8 @@ export class Watcher {
     for (const watch of this.#states.keys()) watch.end();
   }
 
-  #stateOf({ session }: Watch): Promise<string | undefined> {
+  async #stateOf({ session }: Watch): Promise<string | undefined> {
+    if (this.host) await this.host.keepAlive();
     return this.deployment.gateway.stateOf(session.capability);
   }
 }
