@@ -10,6 +10,7 @@ import { readLines } from "../upstreams/lines.ts";
 import { HostedTools } from "./hosted-tools.ts";
 import { errorFor, isRequest, type Message, readMessages, requestTooLarge } from "./messages.ts";
 import { answer, envelopeOf, take } from "./methods.ts";
+import { idFromEdges } from "./oversized.ts";
 import type { Answer, Door, McpRequest } from "./request.ts";
 import { Exchange, type Outlet, Session } from "./session.ts";
 import { translate } from "./translate.ts";
@@ -40,8 +41,14 @@ export class StdioDoor {
     this.#renewals = setInterval(() => void run.keepAlive(), RENEW_POLL_MS).unref();
 
     const { request_bytes } = deployment.policy.limits;
-    const tooLong = (): void => void this.#send({ id: null, error: requestTooLarge(request_bytes).error });
-    readLines(input, request_bytes, (line) => void (line.trim() && this.#onLine(line)), tooLong);
+    readLines(
+      input,
+      request_bytes,
+      (line) => void (line.trim() && this.#onLine(line)),
+      () => {},
+      (head, tail) =>
+        this.#send({ id: idFromEdges(head, tail), error: requestTooLarge(request_bytes).error }),
+    );
   }
 
   /** Gives the calls in progress a moment to finish. */
