@@ -4,14 +4,17 @@ import { recordsIn } from "../journal/query.ts";
 import { stringifyJson } from "../model/json.ts";
 import { messageOf } from "../model/text.ts";
 import { rfc3339 } from "../model/time.ts";
+import { usageError } from "./output.ts";
 
 const COPY_EVERY_MS = 1000;
+const NOTHING = { seq: 0, timeMs: 0 };
 
 /** Appends a run's records to a file as they are made, so that a job which is killed still leaves them. */
 export class JournalFile {
   readonly #descriptor: number;
   readonly #timer: NodeJS.Timeout;
-  #copied = { seq: 0, timeMs: 0 };
+  #copied = NOTHING;
+  #following: string;
   #copying = Promise.resolve();
 
   constructor(
@@ -19,7 +22,15 @@ export class JournalFile {
     private readonly site: Site,
     private readonly run: () => string,
   ) {
-    this.#descriptor = openSync(path, "a", 0o600);
+    try {
+      this.#descriptor = openSync(path, "a", 0o600);
+    } catch (error) {
+      throw usageError(
+        `The file for --journal cannot be opened: ${messageOf(error)}.`,
+        "Name a file in a folder that exists and can be written to.",
+      );
+    }
+    this.#following = run();
     this.#timer = setInterval(() => this.#queueCopy(), COPY_EVERY_MS).unref();
   }
 
@@ -37,7 +48,17 @@ export class JournalFile {
   }
 
   async #copy(): Promise<void> {
-    const run = this.run();
+    // After a reset, the old run's last records come before the new run's first.
+    const current = this.run();
+    if (current !== this.#following) {
+      await this.#copyRun(this.#following);
+      this.#following = current;
+      this.#copied = NOTHING;
+    }
+    await this.#copyRun(current);
+  }
+
+  async #copyRun(run: string): Promise<void> {
     for await (const block of this.site.state.store.journal.blocks({ run, sinceMs: this.#copied.timeMs })) {
       if (block.seq <= this.#copied.seq) continue;
       const lines = recordsIn(block).flatMap((record) =>
