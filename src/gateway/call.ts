@@ -6,6 +6,8 @@ import type { Capability } from "./capability.ts";
 
 /** A door's end of a request. */
 export interface Client extends Caller {
+  /** Its answer to `roots/list`, where it gave one in advance. */
+  readonly roots?: JsonObject;
   /** The newest that the client has shown, which may be newer than the request's. */
   readonly capability: Capability;
 }

@@ -107,6 +107,7 @@ export class GuardedCaller implements Caller {
   async ask(method: string, params: JsonObject, cancellation: Cancellation): Promise<Reply> {
     const { client, server } = this;
     const serve = async (): Promise<Reply> => {
+      if (method === "roots/list" && client.roots) return { result: client.roots };
       if (client.stateless)
         return errorReply(
           RPC_ERROR.methodNotFound,

@@ -10,6 +10,7 @@ import { Refusal } from "../model/refusal.ts";
 import { reachableSteps } from "../policy/workflow.ts";
 import { Confirmations } from "./confirm.ts";
 import type { Answer, Host, McpRequest } from "./request.ts";
+import { askForRoots, takeRoots } from "./roots.ts";
 
 export class HostedTools implements Host {
   readonly #confirmations: Confirmations;
@@ -56,7 +57,11 @@ export class HostedTools implements Host {
     return offered.length > 0 ? [...tools, requestDefinition(capability.policy, offered)] : tools;
   }
 
-  async callTool({ door, capability: first, exchange }: McpRequest, given: Call): Promise<Answer> {
+  async callTool(request: McpRequest, call: Call): Promise<Answer> {
+    return askForRoots(request, call) ?? this.#callConfirmed(request, await takeRoots(request, call));
+  }
+
+  async #callConfirmed({ door, capability: first, exchange }: McpRequest, given: Call): Promise<Answer> {
     const { gateway } = this.deployment;
     const answered = await this.#confirmations.takeAnswer(first.grant.run, given.more);
     const call = answered ? { ...given, more: undefined } : given;

@@ -21,6 +21,8 @@ function keyOf(id: Json | undefined): number | string {
 export class Session {
   capabilities: JsonObject = {};
   logLevel: string | undefined;
+  /** A stateless client's latest answer to `roots/list`. */
+  roots: JsonObject | undefined;
   /** For messages that belong to no request. */
   outlet: Outlet | undefined;
   readonly subscriptions = new Map<string, Cancellation>();
@@ -95,6 +97,10 @@ export class Exchange implements Client {
 
   get capabilities(): JsonObject {
     return this.envelope ? asObject(this.envelope[META.clientCapabilities]) : this.session.capabilities;
+  }
+
+  get roots(): JsonObject | undefined {
+    return this.session.roots;
   }
 
   get logLevel(): string | undefined {

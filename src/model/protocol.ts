@@ -55,3 +55,6 @@ export const LOG_LEVELS = ["debug", "info", "notice", "warning", "error", "criti
 
 /** Among a server's tool definitions, the key of its instructions and capabilities. No tool can be declared under it. */
 export const ABOUT_SERVER = "";
+
+/** Servers take in the client's roots in the background, and say nothing when they are done. */
+export const ROOTS_SETTLE_MS = 100;

@@ -1,7 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Launch } from "../../config/launch.ts";
 import { asObject, type JsonObject } from "../../model/json.ts";
-import { ABOUT_SERVER, LIST_CHANGES, LOG_LEVELS, STATELESS_REVISION } from "../../model/protocol.ts";
+import {
+  ABOUT_SERVER,
+  LIST_CHANGES,
+  LOG_LEVELS,
+  ROOTS_SETTLE_MS,
+  STATELESS_REVISION,
+} from "../../model/protocol.ts";
 import { DAY_MS, MINUTE_MS } from "../../model/time.ts";
 import { type Caller, Cancellation, type Reply } from "../caller.ts";
 import { readPages } from "../pages.ts";
@@ -15,8 +21,6 @@ import type { Environment } from "./transport.ts";
 
 /** A server need not announce a change to its tools, so it is asked again this often. */
 const DEFINITIONS_FRESH_MS = MINUTE_MS;
-/** Servers take in the client's roots in the background, and say nothing when they are done. */
-const ROOTS_SETTLE_MS = 100;
 
 export interface ConnectionEvents {
   listed(definitions: Definitions): void;
