@@ -23,12 +23,16 @@ export async function compare(cases, { callers, rounds, seconds, warmup }) {
     }
   }
 
-  for (const each of cases) await time(each, warmup);
-  const samples = new Map(cases.map(({ name }) => [name, []]));
+  const samplers = cases.map((each) => [each.name, (warming) => time(each, warming ? warmup : seconds)]);
+  return inTurns(rounds, Object.fromEntries(samplers));
+}
+
+/** Calls each sampler once with `true`, to warm up, and then once a round. Returns the median figures by name. */
+export async function inTurns(rounds, samplers) {
+  const cases = Object.entries(samplers).map(([name, take]) => ({ name, take, samples: [] }));
+  for (const { take } of cases) await take(true);
   for (let round = 0; round < rounds; round++) {
-    for (const each of round % 2 ? cases.toReversed() : cases) {
-      samples.get(each.name).push(await time(each, seconds));
-    }
+    for (const { take, samples } of round % 2 ? cases.toReversed() : cases) samples.push(await take(false));
   }
-  return Object.fromEntries(cases.map(({ name }) => [name, medians(samples.get(name))]));
+  return Object.fromEntries(cases.map(({ name, samples }) => [name, medians(samples)]));
 }

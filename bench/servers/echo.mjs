@@ -2,7 +2,7 @@
 
 const inputSchema = {
   type: "object",
-  properties: { account: { type: "string" }, text: { type: "string" } },
+  properties: { account: { type: "string" }, text: { type: "string" }, times: { type: "integer" } },
   required: ["account", "text"],
 };
 
@@ -19,7 +19,7 @@ export function echoTools(count = 2) {
 function resultOf(method, params, tools) {
   switch (method) {
     case "tools/call":
-      return { content: [{ type: "text", text: params.arguments.text }] };
+      return { content: [{ type: "text", text: params.arguments.text.repeat(params.arguments.times ?? 1) }] };
     case "tools/list":
       return { tools: tools.map(({ name }) => ({ name, description: "Returns its text.", inputSchema })) };
     case "initialize":
