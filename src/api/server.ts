@@ -27,7 +27,11 @@ export async function listen(
 ): Promise<Listener> {
   const api = getRequestListener(createApi(deployment).fetch);
   const mcp = new McpEndpoint(deployment);
-  const sites = new SiteCheck([host, ...allowedHosts]);
+  const sites = new SiteCheck([
+    host,
+    ...allowedHosts,
+    ...(deployment.url ? [new URL(deployment.url).hostname] : []),
+  ]);
   // Longer than load balancers keep an idle connection, so that they never write to a closed one.
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
     const detail = sites.objection(request.headers);
@@ -41,8 +45,10 @@ export async function listen(
     }
   });
   await once(server.listen({ port, host, backlog: 4096 }), "listening");
+  const url = `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
+  deployment.url ??= url;
   return {
-    url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
+    url,
     async close(): Promise<void> {
       mcp.close();
       const idle = setInterval(() => server.closeIdleConnections(), 50);

@@ -1,6 +1,7 @@
 /** The shape of remit.yaml. The JSON Schema for editors is generated from it. */
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
+import { publicUrl } from "./identity-schema.ts";
 import { approval, constraint, stepAllowSchema } from "./rule-schema.ts";
 import {
   count,
@@ -202,6 +203,7 @@ const limitSettings = Object.fromEntries(
 export const mainFileSchema = z.strictObject({
   version: z.literal(1),
   name: name.describe("Names the state folder."),
+  url: publicUrl.optional().describe("Where clients reach Remit. Default: the address that it listens on."),
   include: z.array(text).default([]).describe("Files with more servers, roles, users, budgets or agents."),
   protect: z.array(text).default([]).describe("Further files and folders that no path argument may change."),
   limits: z

@@ -36,6 +36,8 @@ export class Deployment {
   readonly gateway: Gateway;
   readonly evidence: Evidence;
   readonly plans: PlanBook;
+  /** The public URL, for audiences and metadata. Without `url` in the file, it is set on listening. */
+  url: string | undefined;
   #courier: Courier | undefined;
   readonly #checkpoints: NodeJS.Timeout;
 
@@ -47,6 +49,7 @@ export class Deployment {
     const { config, state, upstreams, redactor, log } = site;
     const { store } = state;
     const current = (): Policy => this.policy;
+    this.url = config.spec.url;
     this.tokens = new Tokens(state.keyring, config.spec.name);
     this.scopes = new Scopes(store.grants);
     this.plans = new PlanBook(store, config.spec);
