@@ -1,10 +1,11 @@
 import type { Readable } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 
-const EDGE_BYTES = 256;
+const EDGE_LENGTH = 256;
 
 /**
  * Like `readline`, but a line past `maxBytes` is dropped as it arrives. `onTooLong` hears of it at once, and
- * `onDropped` gets its first and last bytes when it ends.
+ * `onDropped` gets its first and last characters when it ends.
  */
 export function readLines(
   stream: Readable,
@@ -13,19 +14,20 @@ export function readLines(
   onTooLong: () => void,
   onDropped?: (head: string, tail: string) => void,
 ): void {
-  let pieces: Buffer[] = [];
+  const decoder = new StringDecoder();
+  let text = "";
   let bytes = 0;
   let head = "";
   const keep = (piece: Buffer): void => {
     const wasWithin = bytes <= maxBytes;
     bytes += piece.length;
-    pieces.push(piece);
+    text += decoder.write(piece);
     if (bytes <= maxBytes) return;
-    const held = Buffer.concat(pieces);
-    pieces = [held.subarray(-EDGE_BYTES)];
-    if (!wasWithin) return;
-    head = held.toString("utf8", 0, EDGE_BYTES);
-    onTooLong();
+    if (wasWithin) {
+      head = text.slice(0, EDGE_LENGTH);
+      onTooLong();
+    }
+    text = text.slice(-EDGE_LENGTH);
   };
   stream.on("data", (chunk: Buffer) => {
     let start = 0;
@@ -33,10 +35,10 @@ export function readLines(
       if (bytes === 0 && end - start <= maxBytes) onLine(chunk.toString("utf8", start, end));
       else {
         keep(chunk.subarray(start, end));
-        const text = Buffer.concat(pieces).toString();
+        text += decoder.end();
         if (bytes <= maxBytes) onLine(text);
         else onDropped?.(head, text);
-        pieces = [];
+        text = "";
         bytes = 0;
       }
       start = end + 1;
