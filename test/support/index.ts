@@ -6,5 +6,6 @@ export * from "./peer.ts";
 export * from "./project.ts";
 export * from "./remit.ts";
 export * from "./resources.ts";
+export * from "./sub-agents.ts";
 export * from "./talkers.ts";
 export * from "./upstream.ts";
