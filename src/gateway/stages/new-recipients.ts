@@ -1,5 +1,6 @@
 /** `new_recipients`: a person confirms the first message to each address. Remit then knows it, for that user. */
 import { type Claim, claimFor } from "../../broker/once.ts";
+import type { ApprovalRule } from "../../model/approval.ts";
 import type { Grant } from "../../model/grant.ts";
 import { DAY_MS } from "../../model/time.ts";
 import { exceptionRules } from "../../policy/rule.ts";
@@ -17,7 +18,7 @@ export class NewRecipientsStage implements Stage {
   constructor(private readonly store: Store) {}
 
   concerns(capability: Capability, checked: Checked): boolean {
-    return checked.tool.spec.recipients.length > 0 && ruleFor(capability, checked) !== undefined;
+    return checked.tool.spec.recipients.length > 0 && rulesFor(capability, checked).length > 0;
   }
 
   async clear({ capability }: Passage, checked: Checked): Promise<Checked> {
@@ -28,7 +29,7 @@ export class NewRecipientsStage implements Stage {
     }
     // Recipients that a preview will fill in are not known yet.
     if (unknown.length === 0 && !checked.tool.spec.preview?.send.ids) return checked;
-    return alsoNeeding(checked, exceptionRules(ruleFor(capability, checked)), { newRecipients: unknown });
+    return alsoNeeding(checked, rulesFor(capability, checked), { newRecipients: unknown });
   }
 
   async settle({ capability }: Passage, { tool, args }: Ticket, reply: Reply): Promise<Reply> {
@@ -39,8 +40,9 @@ export class NewRecipientsStage implements Stage {
   }
 }
 
-function ruleFor({ step }: Capability, { tool }: Checked): Parameters<typeof exceptionRules>[0] {
-  return step.rules.get(tool.id)?.clauses.find(({ spec }) => spec.new_recipients)?.spec.new_recipients;
+function rulesFor({ step }: Capability, { tool }: Checked): ApprovalRule[] {
+  const clause = step.rules.get(tool.id)?.clauses.find(({ spec }) => spec.new_recipients);
+  return exceptionRules(clause?.spec.new_recipients);
 }
 
 function claimOf({ tenant, user }: Grant, recipient: string): Claim {
