@@ -106,9 +106,11 @@ export class Delegations {
       throw new RequestError("invalid_request", "An artifact cannot hold a Remit token.");
     const sanitised = new Sanitised(this.store, child.run);
     // A label that a call adds from here on is of data that the child did not yet have.
-    const held = child.delegation.links.at(-1)?.isolated ? await this.store.calls.labels([child.id]) : [];
+    const held = await this.store.calls.labels(labelHolders(child));
     const isClean = await Promise.all(held.map(({ label }) => sanitised.has(label, artifact)));
-    const labels = held.filter((_, index) => !isClean[index]);
+    const labels = held.filter(
+      ({ label }, index) => !isClean[index] && held.findIndex((first) => first.label === label) === index,
+    );
     const record = {
       kind: "artifact",
       ...subjectsOf(child),
