@@ -1,9 +1,10 @@
-import { type Grant, lineageOf } from "../model/grant.ts";
+import { type Grant, type Inputs, lineageOf } from "../model/grant.ts";
 import { type Json, parseJson, stringifyJson } from "../model/json.ts";
 import { labelHolders } from "../model/labels.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
 import type { Policy } from "../policy/policy.ts";
+import type { Step } from "../policy/workflow.ts";
 import type { Store } from "../store/store.ts";
 import type { Broker, IssuedGrant, Petition } from "./broker.ts";
 import { childGrant } from "./child-grant.ts";
@@ -71,7 +72,7 @@ export class Delegations {
         policy,
         parent,
         (await this.scopes.get(parent.scopeHash)).permits,
-        inputs,
+        asker.holds ? inputsUsedBy(policy.step(agent, step), inputs) : inputs,
         manifest,
       );
       const mostLive = policy.limits.sub_agents;
@@ -149,6 +150,11 @@ export class Delegations {
       artifact: parseJson(artifact.content),
     };
   }
+}
+
+/** A model writes the manifest, and can read the child's token. It must not learn another step's inputs that way. */
+function inputsUsedBy({ references }: Step, inputs: Inputs): Inputs {
+  return Object.fromEntries(Object.entries(inputs).filter(([name]) => references.includes(`$input.${name}`)));
 }
 
 function subjectsOf({ id, run, agent, user }: Grant): {
