@@ -87,7 +87,29 @@ export function compileFlows(config: Config, catalog: Catalog, report: Report): 
         reporting([...path, "labels"], report, () => checkResultField(tool, field));
     }
   }
+  checkServerConditions(config, catalog, report);
   return flows;
+}
+
+function hasArguments({ shape }: Tool, names: string[]): boolean {
+  return names.every((name) => shape?.at(name));
+}
+
+function checkServerConditions(config: Config, catalog: Catalog, report: Report): void {
+  for (const [server, { accepts }] of Object.entries(config.spec.servers)) {
+    for (const entry of accepts) {
+      if (typeof entry === "string") continue;
+      const names = Object.keys(entry.args);
+      const tools = [...catalog.tools.values()].filter((tool) => tool.server === server);
+      // A tool that has no pin yet may have them.
+      if (tools.some((tool) => !tool.shape || hasArguments(tool, names))) continue;
+      report(
+        ["servers", server, "accepts"],
+        `No tool of ${server} has the arguments of this condition: ${names.join(", ")}.`,
+        "Name arguments that one tool has, with one entry for each such set.",
+      );
+    }
+  }
 }
 
 /** A condition written on a server holds for those of its tools that have the arguments. */
@@ -100,13 +122,19 @@ function conditionOf(
 ): ToolFlow["acceptsIf"] {
   if (typeof entry === "string") return [];
   const names = Object.keys(entry.args);
-  if (!toolPath && !names.every((name) => tool.shape?.at(name))) return [];
+  if (!toolPath && !hasArguments(tool, names)) return [];
   const path = [...(toolPath ?? ["servers", tool.server]), "accepts"];
   const args: NonNullable<Permit["args"]> = {};
   reporting(path, report, () => {
     for (const name of names) {
       argumentShape(tool, name);
       args[name] = bindArgument(tool, entry, name, { lookup: NO_INPUTS, folder: config.folderOf(path) });
+      // Only a path is resolved before it is checked, and `folder/../elsewhere` begins like the folder.
+      if (args[name].conditions.some(({ kind }) => kind === "under") && !tool.paths.has(name))
+        throw new BindingError(
+          `${name} of ${tool.id} is not declared as a path`,
+          "Add it to the tool's `paths`.",
+        );
     }
     // Accepting data for one recipient must not let it out to a second, in another argument.
     const open = [...tool.spec.recipients, ...tool.spec.urls];
