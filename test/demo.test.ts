@@ -55,6 +55,7 @@ test("--json prints the beats as one value", () => {
 
 test.each([
   ["args: { order_id: $input.order }", "", "Another customer's order is out of reach"],
+  ["labels: [customer]", "", "The customer's data cannot leave in a web search, even by a sub-agent"],
   ["{ by: [finance], above: 100 }", "none", "A refund above 100 USD waits for finance"],
   ["run: 300, ", "", "The agent keeps to refunds that need no approval, and the budget runs out"],
 ])("without %s, the demo fails at that rule's beat", (rule, replacement, title) => {

@@ -7,6 +7,7 @@ servers:
     command: node
     args: [shop.mjs]
     env: { SHOP_KEY: "${SHOP_KEY}" } # the agent never holds this
+    labels: [customer] # what it returns goes only where that is accepted
     tools:
       get_order: { effect: read }
       add_note: { effect: write }
@@ -18,9 +19,14 @@ servers:
           ids: id
           versions: version
           send: { versions: expected_version }
+  web:
+    command: node
+    args: [web.mjs]
+    tools:
+      search: { effect: read, open_world: true }
 
 roles:
-  support: [shop.*]
+  support: [shop.*, web.search]
   finance: [] # approves, and calls nothing
 
 users:
@@ -44,6 +50,11 @@ agents:
             args: { order_id: $input.order }
             fields: [id, status, total, notes]
             calls: 10
+        next: [enquire, settle]
+      enquire:
+        delegate: true # may start sub-agents
+        allow:
+          web.search: {}
         next: [settle]
       settle:
         allow:

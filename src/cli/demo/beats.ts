@@ -16,7 +16,7 @@ export const BEATS: Beat[] = [
     title: "A step sees only its own tools",
     async play(scene) {
       const { stage } = scene;
-      scene.say("shop", `offers ${[...stage.deployment.policy.catalog.ids].join(", ")}`);
+      scene.say("servers", `offer ${[...stage.deployment.policy.catalog.ids].join(", ")}`);
       scene.say("orchestrator", "starts a run for order A-17, in the step research");
       await stage.grant("/v1/runs", { user: "support-1", inputs: { order: "A-17" } });
       await scene.sees("shop__get_order");
@@ -36,6 +36,21 @@ export const BEATS: Beat[] = [
   {
     title: "Another customer's order is out of reach",
     play: (scene) => scene.refused("argument_not_allowed", "shop__get_order", { order_id: "B-42" }),
+  },
+  {
+    title: "The customer's data cannot leave in a web search, even by a sub-agent",
+    async play(scene) {
+      const { stage } = scene;
+      const search = { query: "order A-17 damaged 160 USD" };
+      scene.say("orchestrator", "moves the run to the step enquire");
+      await stage.grant(`/v1/runs/${stage.run}/steps`, { step: "enquire" });
+      await scene.sees("web__search");
+      await scene.refused("flow_denied", "web__search", search);
+      scene.say("orchestrator", "hands the search to a sub-agent, with a token of its own");
+      const manifest = { objective: "Look up similar damage.", allow: { "web.search": {} } };
+      await stage.grant(`/v1/grants/${stage.grantId}/delegations`, manifest);
+      await scene.refused("flow_denied", "web__search", search, "sub-agent");
+    },
   },
   {
     title: "The next step may refund, up to a limit",
@@ -104,7 +119,7 @@ export const BEATS: Beat[] = [
         scene.say(allowed ? "allowed" : "refused", columns.join("  ").trimEnd());
       }
 
-      const received = scene.stage.callsAtShop().length;
+      const received = scene.stage.callsReceived().length;
       const previews = calls.length - asked.length;
       scene.say(
         "shop",

@@ -46,9 +46,9 @@ export class Scene {
     return asObject(structuredContent as Json);
   }
 
-  async refused(code: RefusalCode, name: string, args: JsonObject): Promise<JsonObject> {
+  async refused(code: RefusalCode, name: string, args: JsonObject, caller?: string): Promise<JsonObject> {
     const before = this.#receivedOf(name);
-    const refusal = refusalIn(await this.#call(name, args));
+    const refusal = refusalIn(await this.#call(name, args, caller));
     this.expect(refusal.code === code, `the call is refused with ${code}`);
     this.#expectUnsent(name, before);
     return refusal;
@@ -64,8 +64,8 @@ export class Scene {
     this.#expectUnsent(name, before);
   }
 
-  async #call(name: string, args: JsonObject): Promise<JsonObject> {
-    this.say("agent", `${name} ${stringifyJson(args)}`);
+  async #call(name: string, args: JsonObject, caller = "agent"): Promise<JsonObject> {
+    this.say(caller, `${name} ${stringifyJson(args)}`);
     const result = await this.stage.agent.callTool({ name, arguments: args });
     const text = result.content.map((block) => (block.type === "text" ? block.text : block.type)).join(" ");
     this.say(refusalIn(result as JsonObject).code ? "refused" : "allowed", withoutVerdict(text));
@@ -74,11 +74,11 @@ export class Scene {
 
   /** By tool, since the preview of a refused call may still reach the shop. */
   #receivedOf(name: string): number {
-    return this.stage.callsAtShop().filter((call) => `shop__${call}`.startsWith(`${name} `)).length;
+    return this.stage.callsReceived().filter((call) => name.endsWith(`__${call.split(" ")[0]}`)).length;
   }
 
   #expectUnsent(name: string, callsBefore: number): void {
-    this.expect(this.#receivedOf(name) === callsBefore, "the shop never sees the call");
+    this.expect(this.#receivedOf(name) === callsBefore, "the server never sees the call");
   }
 }
 

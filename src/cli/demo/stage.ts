@@ -24,6 +24,7 @@ export class Stage {
   /** The agent's MCP client. It holds the current grant's token, and nothing else. */
   agent = new Client(IMPLEMENTATION);
   run = "";
+  grantId = "";
   /** The plan that waits for finance. */
   plan = "";
 
@@ -46,8 +47,9 @@ export class Stage {
 
   /** The orchestrator asks for a grant, and hands its token to the agent. */
   async grant(path: string, body: object): Promise<void> {
-    const { run, token } = await this.post<IssuedGrant>(ORCHESTRATOR, path, body);
+    const { run, grant, token } = await this.post<IssuedGrant>(ORCHESTRATOR, path, body);
     this.run = run;
+    this.grantId = grant;
     await this.agent.close();
     this.agent = new Client(IMPLEMENTATION);
     const requestInit = { headers: { authorization: `Bearer ${token}` } };
@@ -63,8 +65,8 @@ export class Stage {
     return submitSignature(plans, content.plan, await signDecision(signatory, hash, { verdict: "approve" }));
   }
 
-  /** The calls that reached the shop, by its own account. */
-  callsAtShop(): string[] {
+  /** The calls that reached the shop or the search engine, by their own account. */
+  callsReceived(): string[] {
     return readFileSync(join(this.folder, "calls.log"), "utf8").split("\n").filter(Boolean);
   }
 }
@@ -75,8 +77,9 @@ export async function withStage<Result>(work: (stage: Stage) => Promise<Result>)
   try {
     const config = join(folder, "remit.yaml");
     copyFileSync(new URL("remit.yaml", SHOP), config);
-    // The shop's code stays in the package, where its imports resolve.
-    writeFileSync(join(folder, "shop.mjs"), `import ${JSON.stringify(new URL("shop.mjs", SHOP))};\n`);
+    // The servers' code stays in the package, where its imports resolve.
+    for (const script of ["shop.mjs", "web.mjs"])
+      writeFileSync(join(folder, script), `import ${JSON.stringify(new URL(script, SHOP))};\n`);
     writeFileSync(join(folder, "calls.log"), "");
 
     const variables = { SHOP_KEY: randomBytes(24).toString("hex") };
