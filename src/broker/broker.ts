@@ -1,5 +1,6 @@
 import type { AllowSpec } from "../config/rule-schema.ts";
 import {
+  bindingsOf,
   type Grant,
   type Inputs,
   type Run,
@@ -10,6 +11,7 @@ import {
 import { newId } from "../model/ids.ts";
 import type { HeldLabel } from "../model/labels.ts";
 import { stateOf } from "../model/plan.ts";
+import { FOUND } from "../model/objects.ts";
 import type { GrantRecord, GrantRefusedRecord } from "../model/records.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
@@ -216,11 +218,16 @@ export class Broker {
   async #issue(
     policy: Policy,
     cause: GrantRecord["cause"],
-    { run, requested, replaces }: Move,
+    { run: moved, requested, replaces }: Move,
     claim?: Claim,
   ): Promise<IssuedGrant | undefined> {
-    const step = policy.step(run.agent, run.step);
-    const scope = policy.scopeFor(run, step, run.inputs, requested);
+    const step = policy.step(moved.agent, moved.step);
+    const types = step.references.filter((reference) => reference.startsWith(FOUND));
+    const ids = await Promise.all(
+      types.map(async (name) => [name, await this.store.grants.found(moved.id, name.slice(FOUND.length))]),
+    );
+    const run = { ...moved, found: ids.length > 0 ? Object.fromEntries(ids) : undefined };
+    const scope = policy.scopeFor(run, step, bindingsOf(run), requested);
     const issuedAt = Date.now();
     const grant: Grant = {
       id: newId("grt"),
@@ -229,6 +236,7 @@ export class Broker {
       user: run.user,
       tenant: run.tenant,
       step: step.name,
+      purpose: run.purpose,
       budget: policy.agent(run.agent).budget?.id,
       policy: policy.version,
       tokenId: newId("tok"),

@@ -1,4 +1,4 @@
-import { type Grant, type Inputs, lineageOf } from "../model/grant.ts";
+import { bindingsOf, type Grant, type Inputs, lineageOf } from "../model/grant.ts";
 import { type Json, parseJson, stringifyJson } from "../model/json.ts";
 import { labelHolders } from "../model/labels.ts";
 import { RequestError } from "../model/request-error.ts";
@@ -67,7 +67,7 @@ export class Delegations {
       const earlier = await earlierReply(this.store.grants, claim);
       if (earlier) return this.broker.present(earlier);
 
-      const { inputs } = await this.broker.ownRun(agent, run);
+      const inputs = bindingsOf(await this.broker.ownRun(agent, run));
       const { grant, scope } = childGrant(
         policy,
         parent,

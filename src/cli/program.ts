@@ -219,6 +219,12 @@ approvals
   .option("--keys <file>", "the output of `approvers list --json` (default: this deployment's keys)")
   .action(run(async () => (await import("./commands/approvals.ts")).verifyApproval));
 
+program
+  .command("schema")
+  .description("print the JSON Schema of remit.yaml, or the Cedar schema of this configuration")
+  .addArgument(new Argument("<kind>").choices(["yaml", "cedar"]))
+  .action(run(async () => (await import("./commands/schema.ts")).schema));
+
 const audit = program
   .command("audit")
   .description("print the journal; with --json, one record a line")

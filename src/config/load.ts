@@ -1,6 +1,7 @@
 import { dirname, relative, resolve } from "node:path";
 import type { z } from "zod";
 import { asObject, type Json } from "../model/json.ts";
+import { LAYERS, type LayerName } from "./policy-schema.ts";
 import { ConfigError, collectProblems, type Path, type Place } from "./problems.ts";
 import { checkReferences } from "./references.ts";
 import { type ConfigSpec, includedFileSchema, mainFileSchema, SECTIONS } from "./schema.ts";
@@ -9,19 +10,32 @@ import { validate } from "./validate.ts";
 import { name as nameSchema } from "./values.ts";
 import { YamlFile } from "./yaml-file.ts";
 
+export interface PolicyFile {
+  layer: LayerName;
+  path: string;
+  name: string;
+  text: string;
+}
+
 /** remit.yaml and the files it includes, as one value that still knows where each part is written. */
 export class Config {
   readonly files: YamlFile[];
   readonly spec: ConfigSpec;
+  readonly policyFiles: PolicyFile[];
   readonly #owners = new Map<string, YamlFile>();
 
   constructor(readonly main: YamlFile) {
     this.files = [main];
     this.spec = parse(main, mainFileSchema);
     this.spec.include.forEach((name, index) => {
-      this.#include(resolve(this.folder, name), ["include", index]);
+      this.#include(name, ["include", index]);
     });
     collectProblems(this.placeOf, (report) => checkReferences(this.spec, report));
+    this.policyFiles = LAYERS.flatMap((layer) =>
+      this.spec.policies[layer].flatMap((entry, index) =>
+        typeof entry === "string" ? { layer, ...this.#read(entry, ["policies", layer, index]) } : [],
+      ),
+    );
   }
 
   get folder(): string {
@@ -50,13 +64,19 @@ export class Config {
     return this.#owners.get(`${String(section)}/${String(name)}`) ?? this.main;
   }
 
-  #include(path: string, namedAt: Path): void {
+  #read(written: string, namedAt: Path): Omit<PolicyFile, "layer"> {
+    const path = resolve(this.folder, written);
     const name = relative(this.folder, path).replaceAll("\\", "/");
     const text = readTextFile(path, name);
     if (text === undefined) {
       const fix = `Name each file by its path from ${this.main.name}'s folder; patterns are not expanded.`;
       throw new ConfigError({ ...this.placeOf(namedAt), cause: `There is no file ${name}.`, fix });
     }
+    return { path, name, text: text.replace(/\r\n?/g, "\n") };
+  }
+
+  #include(written: string, namedAt: Path): void {
+    const { path, name, text } = this.#read(written, namedAt);
     const file = new YamlFile(path, name, text);
     const part = parse(file, includedFileSchema);
     for (const section of SECTIONS) {

@@ -2,6 +2,7 @@
 
 import { listOf } from "../model/json.ts";
 import { checkLabels } from "./label-references.ts";
+import { checkObjects } from "./object-references.ts";
 import { checkApprovers, checkPreview } from "./plan-references.ts";
 import { type Path, type Report, suggest } from "./problems.ts";
 import type { ApprovalSpec } from "./rule-schema.ts";
@@ -35,6 +36,7 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
     }
   };
 
+  checkObjects(spec, report);
   checkLabels(spec, report);
   for (const [name, { approval }] of Object.entries(spec.labels))
     checkApproval(approval, ["labels", name, "approval"]);

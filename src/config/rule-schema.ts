@@ -51,6 +51,10 @@ const rule = z.strictObject({
     .describe("Constraints by argument. A dotted name reaches into objects."),
   free: z.array(text).optional().describe("Optional arguments of a write that stay allowed beside `args`."),
   fields: z.array(text).min(1).optional().describe("The only result fields that the caller sees."),
+  view: z
+    .enum(["discover", "summary", "full"])
+    .optional()
+    .describe("Of the tool's objects: only their ids, their type's summary, or all."),
   rows: positiveCount.optional().describe("Lists in the result are cut to this length."),
   bytes: positiveCount.optional().describe("A larger result is withheld."),
   calls: count.optional().describe("Calls of each tool in this step, over the whole run."),

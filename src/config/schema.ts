@@ -1,7 +1,9 @@
 /** The shape of remit.yaml. The JSON Schema for editors is generated from it. */
+
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
 import { publicUrl } from "./identity-schema.ts";
+import { environmentKeys, identifier, objectType, policies, toolObjectKeys } from "./policy-schema.ts";
 import { approval, constraint, stepAllowSchema } from "./rule-schema.ts";
 import {
   count,
@@ -79,6 +81,7 @@ export const toolSchema = z.strictObject({
   accepts,
   open_world: z.boolean().default(false).describe("It reaches outside parties."),
   sanitises: z.array(name).default([]).describe("Its output is free of these labels."),
+  ...toolObjectKeys,
 });
 
 const prefixPattern = text.regex(/^[^*]*\*?$/, "text with at most one *, at its end");
@@ -118,6 +121,7 @@ const server = z.strictObject({
   tools: section(text, toolSchema).describe("A tool that is not listed cannot be called."),
   labels: z.array(name).default([]).describe("What all its results carry."),
   accepts,
+  environment: environmentKeys.environment,
   resources: z
     .array(prefixPattern)
     .default([])
@@ -187,9 +191,17 @@ const noticeTarget = z.strictObject({
 
 const sections = {
   servers: section(name, server),
+  objects: section(identifier, objectType).describe("Types of object, and how to learn about one."),
   labels: section(name, label).describe("How a label is enforced, where that is not the default."),
   roles: section(name, z.array(text)).describe("The tools that each role may use."),
-  users: section(text, z.strictObject({ roles: z.array(name).default([]), tenant: text.optional() })),
+  users: section(
+    text,
+    z.strictObject({
+      roles: z.array(name).default([]),
+      tenant: text.optional(),
+      attributes: section(identifier, z.string()).describe("For policies."),
+    }),
+  ),
   budgets: section(name, budgetSchema),
   agents: section(name, agent),
 };
@@ -213,6 +225,8 @@ export const mainFileSchema = z.strictObject({
       tool_name_length: z.int().min(16).default(DEFAULT_LIMITS.tool_name_length),
     })
     .prefault({}),
+  ...environmentKeys,
+  policies,
   notify: section(name, noticeTarget).describe("Where to announce pending and decided plans."),
   ...sections,
 });

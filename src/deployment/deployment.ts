@@ -16,6 +16,7 @@ import { OwnFiles } from "../gateway/own-files.ts";
 import { Pipeline } from "../gateway/pipeline.ts";
 import { Planner } from "../gateway/planner.ts";
 import { NewRecipientsStage } from "../gateway/stages/new-recipients.ts";
+import { PolicyStage } from "../gateway/stages/policies.ts";
 import { ReleaseStage } from "../gateway/stages/release.ts";
 import { listSome, messageOf } from "../model/text.ts";
 import type { Courier } from "../notices/courier.ts";
@@ -59,7 +60,11 @@ export class Deployment {
     const evidence = new Evidence(hashKey, redactor);
     this.evidence = evidence;
 
-    const stages = [new NewRecipientsStage(store), new ReleaseStage(this.plans)];
+    const stages = [
+      new PolicyStage(store, site.decisionPoints),
+      new NewRecipientsStage(store),
+      new ReleaseStage(this.plans),
+    ];
     const pipeline = new Pipeline(
       store,
       upstreams,

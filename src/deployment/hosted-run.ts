@@ -83,7 +83,7 @@ export class HostedRun {
     return [...new Set(steps)].flatMap((name) => {
       try {
         const step = policy.step(grant.agent, name);
-        return { step, scope: policy.scopeFor(grant, step, this.hosting.inputs) };
+        return { step, scope: policy.scopeFor(grant, step, this.hosting.inputs, undefined, true) };
       } catch (error) {
         if (error instanceof RequestError) return [];
         throw error;

@@ -1,3 +1,4 @@
+import { resolveDecisionPoints } from "../config/decision-points.ts";
 import { type Launch, resolveLaunches } from "../config/launch.ts";
 import { type Config, loadConfig } from "../config/load.ts";
 import { type NoticeTarget, resolveNoticeTargets } from "../config/notice-targets.ts";
@@ -7,6 +8,7 @@ import type { Variables } from "../config/variables.ts";
 import { Redactor } from "../model/secrets.ts";
 import { makeVisible } from "../model/text.ts";
 import type { Functions } from "../upstreams/function.ts";
+import { DecisionPoint } from "../policy/layers/authzen.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
 import { State } from "./state.ts";
@@ -31,6 +33,7 @@ export interface Site {
   config: Config;
   launches: ReadonlyMap<string, Launch>;
   noticeTargets: ReadonlyMap<string, NoticeTarget>;
+  decisionPoints: DecisionPoint[];
   redactor: Redactor;
   protect: string[];
   state: State;
@@ -46,6 +49,9 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const redactor = new Redactor();
   const launches = resolveLaunches(config, variables, redactor);
   const noticeTargets = resolveNoticeTargets(config, variables, redactor);
+  const decisionPoints = resolveDecisionPoints(config, variables, redactor).map(
+    (target) => new DecisionPoint(target),
+  );
   const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
   const state = await State.open(stateFolder);
@@ -55,11 +61,13 @@ export async function openSite(options: SiteOptions): Promise<Site> {
     { limits: config.spec.limits, redactor, vault, log },
     options.functions,
   );
-  const close = (): Promise<void> => upstreams.close().then(() => state.close());
+  const close = (): Promise<void> =>
+    Promise.all([upstreams, ...decisionPoints].map((part) => part.close())).then(() => state.close());
   return {
     config,
     launches,
     noticeTargets,
+    decisionPoints,
     protect: options.protect ?? [],
     redactor,
     state,

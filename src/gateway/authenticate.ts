@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Scopes } from "../broker/scopes.ts";
 import { ExpiredToken, type Tokens } from "../broker/tokens.ts";
 import type { AllowSpec } from "../config/rule-schema.ts";
-import type { Grant, SealedScope } from "../model/grant.ts";
+import { bindingsOf, type Grant, type SealedScope } from "../model/grant.ts";
 import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { covers } from "../model/scope.ts";
@@ -71,7 +71,7 @@ export class Authenticator {
 
   async #isCovered(grant: Grant, scope: SealedScope, policy: Policy): Promise<boolean> {
     try {
-      const inputs = (await this.grants.run(grant.run))?.inputs ?? {};
+      const inputs = bindingsOf((await this.grants.run(grant.run)) ?? { inputs: {} });
       const step = policy.step(grant.agent, grant.step);
       if (grant.delegation && !step.delegate) return false;
       const allowed = policy.scopeFor(grant, step, inputs, grant.requested as AllowSpec | undefined);

@@ -1,9 +1,11 @@
 import { type Grant, type SealedScope, type Standing, serverOf } from "../model/grant.ts";
+import { sha256 } from "../model/ids.ts";
 import { type HeldLabel, labelHolders } from "../model/labels.ts";
 import type { Charge } from "../model/meters.ts";
 import { Refusal } from "../model/refusal.ts";
 import { isCurrent, type Permit } from "../model/scope.ts";
 import type { Budget } from "../policy/budget.ts";
+import type { Situation } from "../policy/layers/question.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Step } from "../policy/workflow.ts";
 
@@ -35,6 +37,7 @@ export class Capability {
   readonly brought = new Set<string>();
   readonly routes = new Map<string, Route>();
   view: View | undefined;
+  #situation: Situation | undefined;
   #standing: Standing = { revokedServers: [] };
 
   constructor(
@@ -50,6 +53,25 @@ export class Capability {
   /** As the store last reported it. Only the store's own check, at admission, is proof. */
   get standing(): Standing {
     return this.#standing;
+  }
+
+  get situation(): Situation {
+    if (!this.#situation) {
+      const { user, tenant, agent, step, purpose } = this.grant;
+      const { roles, attributes = {} } = this.policy.identify(this.grant);
+      const facts = {
+        user,
+        tenant,
+        roles,
+        attributes,
+        agent,
+        step,
+        purpose,
+        scope: [...this.scope.permits.keys()],
+      };
+      this.#situation = { ...facts, key: sha256(JSON.stringify(facts)) };
+    }
+    return this.#situation;
   }
 
   /** Returns whether that was news. */

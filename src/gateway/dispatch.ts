@@ -4,8 +4,8 @@ import { serverOf } from "../model/grant.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { type Plan, revise } from "../model/plan.ts";
 import type { CallRecord } from "../model/records.ts";
-import type { Refusal } from "../model/refusal.ts";
-import type { Admission, Store } from "../store/store.ts";
+import { Refusal } from "../model/refusal.ts";
+import { type Admission, type Store, StoreError } from "../store/store.ts";
 import type { Caller, Reply } from "../upstreams/caller.ts";
 import { type Channel, UpstreamFailure } from "../upstreams/upstream.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
@@ -14,11 +14,13 @@ import { outcomeRecord } from "./call-log.ts";
 import type { Capability } from "./capability.ts";
 import { budgetExceeded, STANDING_USES } from "./charges.ts";
 import { checkPin } from "./drift.ts";
-import { filterReply, filtersResults } from "./filter.ts";
+import { filterReply, filtersResults, jsonPartsOf } from "./filter.ts";
 import { flowCheck } from "./flow.ts";
 import { forward, outcomeOf, outcomeOfFailure, refusalForFailure } from "./forward.ts";
 import { remember } from "./idempotency.ts";
-import { Outdated, type Ticket } from "./ticket.ts";
+import { taskIdIn } from "./rounds.ts";
+import { cannotBeMet } from "./stages/policies.ts";
+import { Outdated, type Sifting, type Ticket } from "./ticket.ts";
 
 export class Dispatcher {
   constructor(
@@ -34,7 +36,8 @@ export class Dispatcher {
     call: Call,
     caller: Caller,
   ): Promise<Reply | Refusal> {
-    const { tool, permit, charges, once } = ticket;
+    const { tool, permit, once } = ticket;
+    const charges = ticket.counted ? [...ticket.charges, ...ticket.counted] : ticket.charges;
     const channel = call.serve
       ? undefined
       : (this.upstreams.get(tool.server).held(capability.grant, caller) ??
@@ -63,9 +66,11 @@ export class Dispatcher {
           ? forward(channel, ticket, call, caller)
           : (call.serve as () => Promise<Reply>)());
         outcome = outcomeOf(reply, call);
-        ending = filtersResults(permit)
-          ? filterReply(reply, permit, capability.policy.limits.json_depth, call)
-          : reply;
+        ending =
+          ticket.sieve || filtersResults(permit)
+            ? await filtered(reply, ticket, call, capability.policy.limits.json_depth)
+            : reply;
+        if (ending instanceof Refusal) ending.decision = record.decision;
       } catch (error) {
         if (!(error instanceof UpstreamFailure)) throw error;
         outcome = outcomeOfFailure(error, caller);
@@ -134,7 +139,7 @@ export class Dispatcher {
     const unsent = outcome === "not_sent";
     const execution = executed?.execution && { ...executed.execution, outcome };
     const settlement = this.store.calls.settle({
-      release: unsent ? { charges: ticket.charges, atMs } : undefined,
+      release: unsent ? { charges: [...ticket.charges, ...(ticket.counted ?? [])], atMs } : undefined,
       plan:
         executed &&
         revise(executed, unsent ? { state: ticket.plan?.state, execution: undefined } : { execution }),
@@ -146,4 +151,26 @@ export class Dispatcher {
     // The call has run, and its caller must hear so even if the store has just failed.
     await settlement.catch(() => this.store.journal.appendSoon(outcomeRecord(record, outcome, ending)));
   }
+}
+
+async function filtered(
+  reply: Reply,
+  { permit, sieve, isObliged }: Ticket,
+  call: Call,
+  maxDepth: number,
+): Promise<Reply | Refusal> {
+  if ((sieve || isObliged) && reply.result && taskIdIn(reply.result, call) !== undefined)
+    return cannotBeMet("a task's result");
+  // The call has been sent, so nothing here may start it over.
+  const hideAll = (error: unknown): Sifting => {
+    if (error instanceof Outdated || error instanceof StoreError) return { keep: () => undefined };
+    throw error;
+  };
+  return filterReply(
+    reply,
+    permit,
+    maxDepth,
+    call,
+    await sieve?.(jsonPartsOf(reply, maxDepth)).catch(hideAll),
+  );
 }

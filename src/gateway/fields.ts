@@ -50,3 +50,18 @@ export function pickSchema(root: JsonObject, fields: string[]): JsonObject {
   };
   return selfContained(pick(root, fields), root);
 }
+
+/** The value without the named fields. A scalar where an object belongs could hold one in another spelling, and goes too. */
+export function omitFields(value: Json, fields: string[]): Json | undefined {
+  if (fields.length === 0 || value === null) return value;
+  if (Array.isArray(value))
+    return value.map((item) => omitFields(item, fields)).filter((item) => item !== undefined);
+  if (!isObject(value)) return undefined;
+  return Object.fromEntries(
+    Object.entries(value).flatMap(([key, member = null]) => {
+      const rest = inside(fields, key);
+      const kept = rest === true ? undefined : omitFields(member, rest);
+      return kept === undefined ? [] : [[key, kept]];
+    }),
+  );
+}

@@ -16,17 +16,24 @@ import { errorReply, type Reply } from "../upstreams/caller.ts";
 import type { Call } from "./call.ts";
 import { pickFields } from "./fields.ts";
 import { isInterim } from "./interim.ts";
+import type { Sifting } from "./ticket.ts";
 
 export function filtersResults({ fields, rows, bytes }: Permit): boolean {
   return (fields ?? rows ?? bytes) !== undefined;
 }
 
-export function filterReply(reply: Reply, permit: Permit, maxDepth: number, call?: Call): Reply {
+export function filterReply(
+  reply: Reply,
+  permit: Permit,
+  maxDepth: number,
+  call?: Call,
+  sifting?: Sifting,
+): Reply {
   if (reply.result && call && isAboutProgress(reply.result, call))
     return { result: filterProgress(reply.result, permit, maxDepth) };
   const { fields, rows, bytes } = permit;
   let filtered = reply;
-  if (reply.error && fields) {
+  if (reply.error && (fields || sifting)) {
     const code = typeof reply.error.code === "number" ? reply.error.code : RPC_ERROR.internal;
     filtered = {
       error: {
@@ -34,8 +41,8 @@ export function filterReply(reply: Reply, permit: Permit, maxDepth: number, call
         message: "The tool failed. Its message is withheld, because this step shows only certain fields.",
       },
     };
-  } else if (reply.result && (fields || rows !== undefined)) {
-    filtered = { result: filterResult(reply.result, permit, maxDepth) };
+  } else if (reply.result && (fields || sifting || rows !== undefined)) {
+    filtered = { result: filterResult(reply.result, permit, maxDepth, sifting) };
   }
   const size = bytes === undefined ? 0 : Buffer.byteLength(stringifyJson(filtered.result ?? filtered.error));
   if (size <= (bytes ?? 0)) return filtered;
@@ -80,7 +87,13 @@ export function filterProgress(state: JsonObject, permit: Permit, maxDepth: numb
   };
 }
 
-function filterResult(result: JsonObject, { fields, rows = Infinity }: Permit, maxDepth: number): JsonObject {
+function filterResult(
+  result: JsonObject,
+  { fields, rows = Infinity }: Permit,
+  maxDepth: number,
+  sifting?: Sifting,
+): JsonObject {
+  const hides = fields !== undefined || sifting !== undefined;
   let truncated = false;
   const cut = (value: Json): Json => {
     if (isObject(value))
@@ -91,17 +104,16 @@ function filterResult(result: JsonObject, { fields, rows = Infinity }: Permit, m
   };
   const filter = (value: Json | undefined): Json | undefined => {
     if (!isObject(value) && !Array.isArray(value)) return undefined;
-    return fields ? pickFields(cut(value), fields) : cut(value);
+    const kept = sifting ? sifting.keep(value) : value;
+    return kept !== undefined && fields ? pickFields(cut(kept), fields) : kept && cut(kept);
   };
 
   const blocks = asArray(result.content).map(asObject);
   const content = blocks.flatMap((block): JsonObject[] => {
     // An error's text has no rows to count, but it could quote a withheld field.
-    if (!fields && result.isError === true) return [block];
+    if (!hides && result.isError === true) return [block];
     const value = block.type === "text" ? filter(parseOrNothing(block.text, maxDepth)) : undefined;
-    return value === undefined
-      ? []
-      : [{ ...(fields ? { type: "text" } : block), text: stringifyJson(value) }];
+    return value === undefined ? [] : [{ ...(hides ? { type: "text" } : block), text: stringifyJson(value) }];
   });
   // Each block may be a row of its own.
   const kept = cut(content) as JsonObject[];
@@ -117,13 +129,20 @@ function filterResult(result: JsonObject, { fields, rows = Infinity }: Permit, m
   if (truncated)
     kept.push({ type: "text", text: `Remit cut the lists in this result to ${plural(rows, "row")}.` });
 
-  const rest = fields ? { isError: result.isError === true || undefined } : result;
-  const note = { fields, withheld: withheld || undefined, truncated: truncated || undefined };
+  if (sifting?.cut)
+    kept.push({
+      type: "text",
+      text: "Remit shows only the first objects of this result (limits.objects_per_call). Narrow the search.",
+    });
+
+  const isEmptied = sifting !== undefined && content.length === 0 && structuredContent === undefined;
+  const rest = hides ? { isError: result.isError === true || isEmptied || undefined } : result;
+  const note = { fields, withheld: withheld || undefined, truncated: truncated || sifting?.cut || undefined };
   return {
     ...rest,
     content: kept,
     structuredContent,
-    _meta: { ...(!fields && asObject(result._meta)), "remit/filtered": note },
+    _meta: { ...(!hides && asObject(result._meta)), "remit/filtered": note },
   };
 }
 
@@ -133,4 +152,18 @@ export function parseOrNothing(text: Json | undefined, maxDepth: number): Json |
   } catch {
     return undefined;
   }
+}
+
+/** The structured content, and each text block that is JSON. */
+export function jsonPartsOf({ result }: Reply, maxDepth: number): Json[] {
+  if (!result || result.isError === true) return [];
+  const texts = asArray(result.content).map((block) => parseOrNothing(asObject(block).text, maxDepth));
+  return [result.structuredContent, ...texts].filter((part) => part !== undefined);
+}
+
+/** A successful result as one value. */
+export function dataOf(reply: Reply, maxDepth: number): Json | undefined {
+  return reply.result?.structuredContent !== undefined && reply.result.isError !== true
+    ? reply.result.structuredContent
+    : jsonPartsOf(reply, maxDepth)[0];
 }

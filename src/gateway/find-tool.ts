@@ -1,6 +1,7 @@
 import { Refusal } from "../model/refusal.ts";
 import { isCurrent, type Permit } from "../model/scope.ts";
 import { shorten } from "../model/text.ts";
+import type { Tool } from "../policy/catalog.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
 import type { Call } from "./call.ts";
 import type { Capability } from "./capability.ts";
@@ -21,13 +22,16 @@ export function findPermit(
       { reason },
     );
   }
-  if (capability.hasLost(tool.server))
-    throw new Refusal("server_revoked", `access to the server ${tool.server} was revoked.`);
+  if (capability.hasLost(tool.server)) throw serverRevoked(tool);
   if (!isCurrent(permit, nowMs - capability.grant.issuedAt)) {
     const message = `the time for ${name} in this step has run out. The grant must be renewed.`;
     throw new Refusal("tool_not_granted", message, { reason: "deadline_passed" });
   }
   return permit;
+}
+
+export function serverRevoked({ server }: Tool): Refusal {
+  return new Refusal("server_revoked", `access to the server ${server} was revoked.`);
 }
 
 function isOffered({ policy }: Capability, name: string, upstreams: Upstreams): boolean {

@@ -30,7 +30,7 @@ export function flowCheck(
   const [blocking] = sends ? labelsInTheWay(capability, checked) : [];
   if (blocking) throw flowDenied(capability, checked, blocking);
   const accepted = labelsAccepted(flow, args, Date.now());
-  const brought = labelsBrought(flow, permit);
+  const brought = checked.isUnseen ? [] : labelsBrought(flow, permit);
   if (brought.length > 0) record.labels = brought;
   if (released?.length) record.released = released;
   return {

@@ -50,6 +50,8 @@ export class GuardedCaller implements Caller {
     private readonly client: Client,
     private readonly server: string,
     readonly cancellation: Cancellation = client.cancellation,
+    /** For Remit's own calls, whose logs and progress are none of the client's business. */
+    private readonly isMuted = false,
   ) {
     this.session = client.session;
     this.#origin = client.capability;
@@ -71,11 +73,11 @@ export class GuardedCaller implements Caller {
   notify(method: string, params: JsonObject): void {
     const { capability } = this.client;
     const permits = capability.permitsOn(this.server);
-    if (!PASSED.has(method) || permits.length === 0) return;
+    if (this.isMuted || !PASSED.has(method) || permits.length === 0) return;
     if (method === "notifications/tasks/status" && this.#hasMovedOn()) return;
     if (method === "notifications/resources/updated" && !this.#mayRead(String(params.uri))) return;
     // Free text could quote a field that the step withholds.
-    const filters = [...permits, ...this.#origin.permitsOn(this.server)].some(({ fields }) => fields);
+    const filters = [...permits, ...this.#origin.permitsOn(this.server)].some((permit) => capability.policy.hides(permit));
     if (method === "notifications/message" && (filters || !this.#wants(String(params.level)))) return;
     const {
       progressToken,

@@ -47,6 +47,8 @@ export function listTools(capability: Capability, upstreams: Upstreams, nowMs: n
         inputSchema: narrowSchema(asObject(inputSchema), permit, nowMs),
         outputSchema:
           outputSchema && permit.fields ? pickSchema(asObject(outputSchema), permit.fields) : outputSchema,
+        // A masked field may be one that the schema requires.
+        ...(outputSchema && capability.policy.mayMask(tool) && { outputSchema: undefined }),
         ...(permit.preview_only && {
           description: `${PREVIEW_NOTE} ${description ?? ""}`.trim(),
           outputSchema: undefined,

@@ -42,7 +42,7 @@ export class OwnFiles {
     ];
     this.#sealed = withTargets([stateFolder, defaultStateRoot(), "/proc"]);
     this.#fixed = withTargets([
-      ...config.files.map(({ path }) => path),
+      ...[...config.files, ...config.policyFiles].map(({ path }) => path),
       config.lockPath,
       ...clientFiles,
       ...config.spec.protect.map((path) => resolve(config.folder, expandHome(path))),

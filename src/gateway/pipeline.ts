@@ -5,10 +5,10 @@
  *     → dispatch: admit (grant live, labels, approval spent, meters, record) → forward → filter → settle
  */
 
-import { canonicalJson, type Json } from "../model/json.ts";
+import { canonicalJson, type Json, type JsonObject } from "../model/json.ts";
 import type { CallRecord, JournalRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
-import type { Permit } from "../model/scope.ts";
+import { findExcess, type Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
 import { type Store, StoreError } from "../store/store.ts";
 import { Cancellation, type Reply } from "../upstreams/caller.ts";
@@ -22,7 +22,7 @@ import { Dispatcher } from "./dispatch.ts";
 import { checkPin } from "./drift.ts";
 import type { Evidence } from "./evidence.ts";
 import { filterReply, filtersResults } from "./filter.ts";
-import { findPermit } from "./find-tool.ts";
+import { findPermit, serverRevoked } from "./find-tool.ts";
 import { flowCheck } from "./flow.ts";
 import { type Checkpoint, GuardedCaller } from "./guarded-caller.ts";
 import { claimOf, IDEMPOTENCY_KEY, recallFirst, remember } from "./idempotency.ts";
@@ -34,6 +34,7 @@ import type { Planner } from "./planner.ts";
 import { type Previewed, previewArguments, readPreview } from "./preview.ts";
 import { checkCompletion, checkUri } from "./resources.ts";
 import { Rounds } from "./rounds.ts";
+import { cannotBeMet } from "./stages/policies.ts";
 import type { Passage, Stage } from "./stages/stage.ts";
 import { type Checked, needsPlanner, Outdated, type Ticket } from "./ticket.ts";
 import { validateArguments } from "./validate.ts";
@@ -65,7 +66,13 @@ export class Pipeline implements Checkpoint {
       try {
         if (attempt > MOST_ATTEMPTS)
           throw new Refusal("overloaded", "other calls keep getting in first.", { retryAfterSeconds: 1 });
-        const passage = { capability, call, client, record };
+        const passage: Passage = {
+          capability,
+          call,
+          client,
+          record,
+          ask: (tool, args) => this.#ownCall(passage, tool, args, "lookup_for"),
+        };
         const checked = this.#check(capability, call, record);
         const settlers: Stage[] = [];
         const ticket = this.#isPlain(passage, checked)
@@ -157,11 +164,10 @@ export class Pipeline implements Checkpoint {
 
   /** Ends in a ticket, or in an answer that needs no upstream. The stages that had a say are added to `settlers`. */
   async #clear(passage: Passage, scoped: Checked, settlers: Stage[]): Promise<Ticket | Reply> {
-    const { capability, call, client, record } = passage;
+    const { capability, call, record } = passage;
     let checked = scoped;
     const { tool, permit } = checked;
-    // An ended grant must open no plan.
-    if (capability.learn(await this.store.grants.standing(capability.grant.id))) throw new Outdated();
+
     if (call.args === undefined) {
       // A request about a task was paid for with the task.
       return {
@@ -171,7 +177,12 @@ export class Pipeline implements Checkpoint {
       };
     }
     if (call.more?.requestState !== undefined)
-      return this.rounds.resume(capability, checked, call.more.requestState, record);
+      return this.rounds.resume(
+        capability,
+        await this.#again(passage, checked),
+        call.more.requestState,
+        record,
+      );
 
     const key = call.meta?.[IDEMPOTENCY_KEY];
     const claim = key === undefined ? undefined : claimOf(capability.grant, key, checked);
@@ -194,14 +205,18 @@ export class Pipeline implements Checkpoint {
       checked = await stage.clear(passage, checked);
       settlers.push(stage);
     }
-    const preview = (): Promise<Previewed | undefined> => this.#preview(capability, client, checked, record);
+    // An ended grant must open no plan.
+    if (needsPlanner(checked) && capability.learn(await this.store.grants.standing(capability.grant.id)))
+      throw new Outdated();
+    const preview = (): Promise<Previewed | undefined> => this.#preview(passage, checked);
     const cleared = needsPlanner(checked)
       ? await this.planner.clear(capability, checked, preview)
       : plainTicket(capability, checked);
     if ("tool" in cleared) {
       // Waiting for a preview may have outlasted the permit.
       findPermit(capability, call, this.upstreams, Date.now());
-      return { ...cleared, once: claim && remember(claim, record.decision, permit) };
+      if (claim) cleared.once = remember(claim, record.decision, checked.permit);
+      return cleared;
     }
     record.reason = "preview_only";
     await this.#dispatcher.admit(capability, record, {
@@ -211,41 +226,53 @@ export class Pipeline implements Checkpoint {
     return cleared;
   }
 
-  /** Runs with read-only authority: a declared read tool, or the tool's own dry run, which the caller cannot switch off. */
-  async #preview(
-    capability: Capability,
-    client: Client,
-    checked: Checked,
-    parent: CallRecord,
-  ): Promise<Previewed | undefined> {
+  async #again(passage: Passage, scoped: Checked): Promise<Checked> {
+    let checked = scoped;
+    for (const stage of this.stages) {
+      if (stage.everyRound && stage.concerns(passage.capability, checked))
+        checked = await stage.clear(passage, checked);
+    }
+    return checked;
+  }
+
+  /** A preview or a look-up. It has read-only authority: a declared read tool, or a dry run that the caller cannot switch off. */
+  async #ownCall(
+    { capability, client, record: parent }: Passage,
+    tool: Tool,
+    args: JsonObject,
+    purpose: "preview_of" | "lookup_for",
+  ): Promise<Reply | Refusal> {
+    const { rule, visible, decision } = parent;
+    const record = {
+      ...newCallRecord(capability.grant, tool.id),
+      rule,
+      visible,
+      [purpose]: decision,
+      arguments: this.evidence.hash(canonicalJson(args)),
+    };
+    if (capability.hasLost(tool.server)) throw serverRevoked(tool);
+    const checked = this.#checkArguments(tool, { tool: tool.id, ttl_ms: Infinity }, args, record);
+    const ticket = {
+      ...checked,
+      charges: previewCharges(capability, checked),
+      changes: false,
+      isUnseen: purpose === "lookup_for",
+    };
+    const caller = new GuardedCaller(this, client, tool.server, new Cancellation(), true);
+    return this.#dispatcher.send(capability, ticket, record, { name: tool.listedName, tool, args }, caller);
+  }
+
+  async #preview(passage: Passage, checked: Checked): Promise<Previewed | undefined> {
     const { tool, permit, args } = checked;
     const spec = tool.spec.preview;
     if (!spec) return undefined;
-    const { catalog, limits } = capability.policy;
+    const { catalog, limits } = passage.capability.policy;
     const previewer = catalog.previewerOf(tool);
-    const given = previewArguments(spec, previewer, args);
-    const { rule, visible, decision } = parent;
-    const record = {
-      ...newCallRecord(capability.grant, previewer.id),
-      rule,
-      visible,
-      preview_of: decision,
-      arguments: this.evidence.hash(canonicalJson(given)),
-    };
-    const preview = this.#checkArguments(
+    const reply = await this.#ownCall(
+      passage,
       previewer,
-      { tool: previewer.id, ttl_ms: permit.ttl_ms },
-      given,
-      record,
-    );
-    const ticket = { ...preview, charges: previewCharges(capability, preview), changes: false };
-    const caller = new GuardedCaller(this, client, previewer.server, new Cancellation());
-    const reply = await this.#dispatcher.send(
-      capability,
-      ticket,
-      record,
-      { name: previewer.listedName, tool: previewer, args: given },
-      caller,
+      previewArguments(spec, previewer, args),
+      "preview_of",
     );
     if (reply instanceof Refusal) throw reply;
 
@@ -255,14 +282,17 @@ export class Pipeline implements Checkpoint {
     const constraints = Object.fromEntries(
       Object.entries(permit.args ?? {}).filter(([name]) => sent.includes(name)),
     );
-    if (sent.length > 0)
-      previewed.args = this.#checkArguments(
-        tool,
-        { ...permit, args: constraints, only: undefined },
-        previewed.args,
-        { ...parent },
-      ).args;
-    return previewed;
+    if (sent.length === 0) return previewed;
+    const filled = this.#checkArguments(
+      tool,
+      { ...permit, args: constraints, only: undefined },
+      previewed.args,
+      { ...passage.record },
+    );
+    const judged = await this.#again(passage, filled);
+    if (findExcess(judged.permit, filled.permit) || (judged.sieve && !checked.sieve))
+      throw cannotBeMet("the objects that a preview selects");
+    return { ...previewed, args: filled.args };
   }
 
   async #refuse({ policy, step }: Capability, record: CallRecord, refusal: Refusal): Promise<Refusal> {
@@ -290,7 +320,18 @@ async function settle(stages: Stage[], passage: Passage, ticket: Ticket, reply: 
 }
 
 function plainTicket(capability: Capability, checked: Checked): Ticket {
-  const { tool, permit, args, released, approvals } = checked;
+  const { tool, permit, args, released, approvals, counted, sieve, isObliged } = checked;
   const charges = chargesFor(capability, routeOf(capability, tool, permit), costOf(capability, tool, args));
-  return { tool, permit, args, released, approvals, charges, changes: tool.effect !== "read" };
+  return {
+    tool,
+    permit,
+    args,
+    released,
+    approvals,
+    counted,
+    sieve,
+    isObliged,
+    charges,
+    changes: tool.effect !== "read",
+  };
 }

@@ -148,6 +148,7 @@ export class Planner {
       hash: plan.hash,
       state,
       ...draft.substance,
+      attributes: undefined,
       ...visible,
       needs,
       expires_at,
@@ -259,11 +260,11 @@ export class Planner {
 }
 
 function draftOf(capability: Capability, checked: Checked, previewed: Previewed | undefined): Draft {
-  const { tool, permit, args: asked, releases, newRecipients } = checked;
+  const { tool, permit, args: asked, releases, newRecipients, attributes } = checked;
   const { args = asked, data, objects, expected, selection } = previewed ?? {};
   const cost = costOf(capability, tool, args, data);
   const charges = chargesFor(capability, routeOf(capability, tool, permit), cost);
-  const bound = { arguments: true, objects, versions: tool.spec.preview?.versions, expected };
+  const bound = { arguments: true, objects, attributes, versions: tool.spec.preview?.versions, expected };
   const amounts = [...(cost ?? [])].map(([quantity, amount]) => [quantity, amountText(quantity, amount)]);
   return {
     ticket: { ...checked, args, charges, changes: tool.effect !== "read" },
@@ -275,6 +276,7 @@ function draftOf(capability: Capability, checked: Checked, previewed: Previewed 
       cost: Object.fromEntries(amounts),
       objects,
       expected,
+      attributes,
       releases,
       new_recipients: newRecipients,
       binds: Object.entries(bound).flatMap(([part, value]) => (value === undefined ? [] : part)),

@@ -90,6 +90,7 @@ export class Rounds {
       ...checked,
       args,
       charges: [],
+      counted: undefined,
       changes: checked.tool.effect !== "read",
       once: use,
       released,

@@ -1,10 +1,21 @@
 import type { Json, JsonObject } from "../model/json.ts";
 import type { Release } from "../model/labels.ts";
 import type { Charge } from "../model/meters.ts";
+import type { KnownObject } from "../model/objects.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Once, SeenGrant } from "../store/store.ts";
+
+/** Takes out of a result what policies hide. `keep` returns nothing for a value that cannot be shown at all. */
+export interface Sifting {
+  keep(value: Json): Json | undefined;
+  /** The result listed more objects than could be judged. */
+  cut?: boolean;
+}
+
+/** Gets the JSON values of a result. */
+export type Sieve = (parts: Json[]) => Promise<Sifting>;
 
 /** A call whose arguments are within its permit. */
 export interface Checked {
@@ -18,6 +29,15 @@ export interface Checked {
   /** Why a person is asked, beyond the tool's own rule. */
   releases?: Release[];
   newRecipients?: string[];
+  /** For a write: the objects that it names, as they were just looked up. */
+  attributes?: KnownObject[];
+  /** Meters that a policy adds. */
+  counted?: Charge[];
+  sieve?: Sieve;
+  /** Whether a policy has made `permit` narrower than the grant's, which is all that a task's result is held to. */
+  isObliged?: boolean;
+  /** For a look-up, whose result no model gets. It brings no label. */
+  isUnseen?: boolean;
   /** The grants that approvals issued for it. */
   approvals?: SeenGrant[];
 }

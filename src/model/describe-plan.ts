@@ -20,6 +20,7 @@ export function describePlan({
   selection,
   objects,
   expected,
+  attributes = [],
   cost,
   releases = [],
   new_recipients = [],
@@ -50,6 +51,9 @@ export function describePlan({
           ...objects.map(({ id, version }) => `  ${stringifyJson(id)}${versionOf(version)}`),
         ]
       : []),
+    ...attributes.flatMap(({ type, id, attributes: facts }) =>
+      block(`The ${type} ${stringifyJson(id)}`, facts),
+    ),
     ...block("Expected", expected),
     ...(Object.keys(cost).length > 0 ? [`Cost: ${describeCost(cost)}`] : []),
     `An approval binds: ${binds.join(", ")}.`,

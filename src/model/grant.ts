@@ -17,6 +17,8 @@ export interface Run extends Actor {
   /** For a hosted run: what finds it again, and the folder that its client works in. */
   hosted?: { key: string; workspace: string };
   inputs: Inputs;
+  /** By `$found.TYPE`, the ids that the current step's grant was bound to. */
+  found?: Inputs;
   step: string;
   /** The current step's grant. */
   grant: string;
@@ -51,6 +53,7 @@ export interface Grant extends Actor {
   id: string;
   run: string;
   step: string;
+  purpose?: string;
   budget?: string;
   policy: string;
   tokenId?: string;
@@ -98,6 +101,11 @@ export interface Revocation extends RevocationTarget {
 export function lineageOf(grant: Grant): string {
   const below = grant.approval ? [grant.id] : (grant.delegation?.links.map((link) => link.grant) ?? []);
   return `${[grant.run, grant.step, ...below].join("/")}/`;
+}
+
+/** What the references in the rules of the run's current step stand for. */
+export function bindingsOf({ inputs, found }: Pick<Run, "inputs" | "found">): Inputs {
+  return found ? { ...inputs, ...found } : inputs;
 }
 
 export function serverOf(toolId: string): string {

@@ -15,6 +15,8 @@ export const DEFAULT_LIMITS = {
   /** In one run. */
   pending_plans: 100,
   delegation_depth: 8,
+  /** That one call names, or that its result may list. */
+  objects_per_call: 200,
   /** Live at once, in one run. */
   sub_agents: 100,
   /** Leaves room for a client's own prefix, such as `mcp__remit__`, within 64 characters. */

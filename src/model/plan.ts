@@ -3,6 +3,7 @@ import type { Actor } from "./grant.ts";
 import { sha256 } from "./ids.ts";
 import { canonicalJson, type Json, type JsonObject, type Scalar } from "./json.ts";
 import { includesRelease, type Release } from "./labels.ts";
+import type { KnownObject } from "./objects.ts";
 import type { Outcome } from "./outcome.ts";
 
 /** What a call would do. If any of it differs just before execution, the plan is void. */
@@ -17,6 +18,8 @@ export interface Substance {
   objects?: { id: Scalar; version?: Scalar }[];
   /** The preview's declared fields. */
   expected?: Json;
+  /** The objects that the arguments name, as they were looked up. */
+  attributes?: KnownObject[];
   /** Labelled data that the call would let out. */
   releases?: Release[];
   new_recipients?: string[];
@@ -83,7 +86,7 @@ function isOpenState(state: PlanState): boolean {
 
 /** The parts of the plan that `substance` contradicts. */
 export function differences({ content }: Plan, substance: Substance): string[] {
-  const parts = ["objects", "expected", "cost", "arguments"] as const;
+  const parts = ["objects", "attributes", "expected", "cost", "arguments"] as const;
   const letsOutMore = substance.releases?.some((release) => !includesRelease(content.releases, release));
   return [
     ...parts.filter((part) => canonicalJson(content[part]) !== canonicalJson(substance[part])),

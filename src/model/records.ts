@@ -51,6 +51,14 @@ export interface GrantRefusedRecord extends Subjects {
   rule?: string;
 }
 
+export interface LayerVerdict {
+  layer: string;
+  allowed: boolean;
+  /** As `file:line`. */
+  rules: string[];
+  note?: string;
+}
+
 export interface CallRecord extends Subjects {
   kind: "call";
   decision: string;
@@ -75,6 +83,10 @@ export interface CallRecord extends Subjects {
   approval?: string;
   /** For a preview: the decision of the call that it was made for. */
   preview_of?: string;
+  /** For the look-up of an object: the decision of the call that named it. */
+  lookup_for?: string;
+  /** What the policies said, on each object or on the call as a whole. */
+  policies?: { type?: string; id?: string; layers: LayerVerdict[] }[];
   /** For a call answered from its idempotency key: the decision of the call that was sent. */
   replay_of?: string;
   /** For a further round of a call, or a request about its task: the decision of the first. */

@@ -1,9 +1,11 @@
 /** From a constraint as it is written to the conditions that it stands for. */
+
 import type { ConditionsSpec, ConstraintSpec } from "../config/rule-schema.ts";
 import type { Condition } from "../model/conditions.ts";
 import type { Constraint } from "../model/constraint.ts";
 import { normalHostPattern } from "../model/hosts.ts";
-import { isNumeric, isObject, listOf, type Scalar, stringifyJson } from "../model/json.ts";
+import { isNumeric, isObject, listOf, readNumber, type Scalar, stringifyJson } from "../model/json.ts";
+import { FOUND } from "../model/objects.ts";
 import { linearPattern } from "../model/patterns.ts";
 import { messageOf, shorten } from "../model/text.ts";
 import { periodOf } from "../model/time.ts";
@@ -44,6 +46,7 @@ export interface Site {
 interface Operand {
   value: Scalar;
   fromInput: boolean;
+  isFoundId?: boolean;
 }
 
 export function isReference(value: unknown): value is `$${string}` {
@@ -67,7 +70,7 @@ export function bindConstraint(written: ConstraintSpec, site: Site): Constraint 
   const path = (operand: Operand): string => pathOf(operand, site);
   const isPath = spec.under !== undefined || site.tool.paths.has(site.argument);
 
-  const values = each(spec.equals, (operand) => (isPath ? path(operand) : operand.value));
+  const values = each(spec.equals, (operand) => (isPath ? path(operand) : asArgument(operand, site)));
   if (values) conditions.push({ kind: "one_of", bound: values });
   for (const kind of ["min", "max"] as const) {
     const bound = single(
@@ -106,7 +109,12 @@ export function bindConstraint(written: ConstraintSpec, site: Site): Constraint 
 
 function operandsOf(written: Scalar[], lookup: Lookup): Operand[] | undefined {
   const groups = written.map((value): Operand[] | undefined => {
-    if (isReference(value)) return lookup(value)?.map((found) => ({ value: found, fromInput: true }));
+    if (isReference(value))
+      return lookup(value)?.map((found) => ({
+        value: found,
+        fromInput: true,
+        isFoundId: value.startsWith(FOUND),
+      }));
     return [
       {
         value: typeof value === "string" && isReference(value.slice(1)) ? value.replace(/^\$/, "") : value,
@@ -115,6 +123,14 @@ function operandsOf(written: Scalar[], lookup: Lookup): Operand[] | undefined {
     ];
   });
   return groups.every((group) => group !== undefined) ? groups.flat() : undefined;
+}
+
+/** Found ids are kept as text, and some tools take them as numbers. */
+function asArgument({ value, isFoundId }: Operand, { tool, argument }: Site): Scalar {
+  const takesText =
+    !isFoundId ||
+    (tool.shape?.at(argument)?.layers.some(({ types }) => types?.has("string") ?? true) ?? true);
+  return takesText || !/^-?\d+$/.test(String(value)) ? value : readNumber(String(value));
 }
 
 function single<Bound>(bounds: Bound[] | undefined, key: string): Bound | undefined {

@@ -10,7 +10,7 @@ import type { Effect, SpendSpec, ToolSpec } from "../config/schema.ts";
 import { toolSchema } from "../config/schema.ts";
 import { matchTools } from "../config/tool-patterns.ts";
 import { type Endpoint, endpointOf, isLoopback } from "../model/hosts.ts";
-import { asObject, type JsonObject, listOf } from "../model/json.ts";
+import { asObject, type JsonObject, listOf, own } from "../model/json.ts";
 import { Shape } from "../model/shape.ts";
 import { listedNames } from "./names.ts";
 
@@ -27,6 +27,10 @@ export interface Tool {
   spend: SpendSpec[];
   /** Whether a call needs its preview even when nobody has to approve it. */
   needsPreview: boolean;
+  /** Whether it names or finds objects. */
+  hasObjects: boolean;
+  /** The summary of the one type of object that it returns. */
+  summary?: string[];
   /** The arguments that checks look at whatever the rule: those that set its cost, or say which resource it is. */
   metered: string[];
   /** Declared in `paths`, or held `under` a folder by any rule. */
@@ -72,6 +76,7 @@ export function describeTool(placement: Placement, spec: ToolSpec, definition: J
     effect: spec.effect,
     spec,
     spend,
+    hasObjects: spec.finds !== undefined || Object.keys(spec.objects).length > 0,
     needsPreview:
       spec.filter.length > 0 ||
       Object.keys(spec.preview?.send ?? {}).length > 0 ||
@@ -135,6 +140,10 @@ export class Catalog {
               PLAIN_READ,
               { inputSchema: ARGUMENTS[kind] },
             );
+      const [type = "", other] = tool.spec.finds
+        ? [tool.spec.finds.type]
+        : new Set(Object.values(tool.spec.objects).map((named) => named.type));
+      if (!other) tool.summary = own(config.spec.objects, type)?.summary;
       this.tools.set(id, tool);
       if (kind === "tool") this.byListedName.set(tool.listedName, tool);
     }

@@ -215,9 +215,14 @@ function checkOperands(agent: Agent, spec: ConditionsSpec, shape: Shape | undefi
 
 function typeOfReference(agent: Agent, reference: string): ScalarType | undefined {
   if (reference === "$user.id") return "string";
+  if (agent.findable.includes(reference)) return undefined;
   const name = reference.replace(/^\$input\./, "");
   if (!agent.inputs.has(name)) {
-    const known = ["$user.id", ...[...agent.inputs.keys()].map((input) => `$input.${input}`)];
+    const known = [
+      "$user.id",
+      ...agent.findable,
+      ...[...agent.inputs.keys()].map((input) => `$input.${input}`),
+    ];
     const fix = suggest(
       reference,
       known,

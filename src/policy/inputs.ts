@@ -2,6 +2,7 @@ import { suggest } from "../config/problems.ts";
 import type { InputType } from "../config/schema.ts";
 import type { Inputs } from "../model/grant.ts";
 import { canonicalJson, isNumeric, listOf, own, type Scalar } from "../model/json.ts";
+import { FOUND } from "../model/objects.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
 import type { Lookup } from "./bind-constraint.ts";
@@ -46,10 +47,12 @@ function hasType(value: Scalar | Scalar[], type: InputType): boolean {
     : typeOfScalar(value) === type;
 }
 
-export function lookupIn(inputs: Inputs, user: string): Lookup {
+/** `open` is only for showing a step that is not entered yet: what the run may still find is then left unbound. */
+export function lookupIn(inputs: Inputs, user: string, open = false): Lookup {
   return (reference) => {
     if (reference === "$user.id") return [user];
     const value = own(inputs, reference.replace(/^\$input\./, ""));
+    if (value === undefined && reference.startsWith(FOUND)) return open ? undefined : [];
     if (value === undefined)
       throw new RequestError(
         "input_missing",

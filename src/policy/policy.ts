@@ -9,13 +9,16 @@ import { contentId } from "../model/ids.ts";
 import { canonicalJson, own } from "../model/json.ts";
 import type { Limits } from "../model/limits.ts";
 import { RequestError } from "../model/request-error.ts";
-import { type Scope, scopeOf } from "../model/scope.ts";
+import { type Permit, type Scope, scopeOf } from "../model/scope.ts";
 import { BindingError } from "./bind-constraint.ts";
 import { type Budget, fileBudget, linkBudget } from "./budget.ts";
 import { Catalog, type Tool } from "./catalog.ts";
+import { checkObjectRules, checkObjectTypes } from "./check-objects.ts";
 import { checkStep, checkTool } from "./check-rules.ts";
 import { lookupIn } from "./inputs.ts";
 import { compileFlows, type ToolFlow } from "./labels.ts";
+import type { CedarLayer } from "./layers/cedar-layer.ts";
+import { compileLayers } from "./layers/compile.ts";
 import { narrowScope } from "./narrow.ts";
 import { clausePath, grantedPermit } from "./rule.ts";
 import { type Agent, compileAgent, reachableSteps, type Step } from "./workflow.ts";
@@ -23,6 +26,7 @@ import { type Agent, compileAgent, reachableSteps, type Step } from "./workflow.
 export interface Identity {
   roles: string[];
   tenant?: string;
+  attributes?: Record<string, string>;
 }
 
 /** One version of the configuration with its pins: everything that a decision depends on, but for state. */
@@ -36,6 +40,7 @@ export class Policy {
   readonly agents: Map<string, Agent>;
   /** By tool. */
   readonly flows: ReadonlyMap<string, ToolFlow>;
+  readonly layers: CedarLayer[];
   readonly #roles: Map<string, Set<string>>;
   readonly #scopes = new LRUCache<string, SealedScope>({
     maxSize: 16 * 1024 * 1024,
@@ -49,7 +54,9 @@ export class Policy {
     readonly pins: Pins,
   ) {
     const { spec } = config;
-    const files = Object.fromEntries(config.files.map((file) => [file.name, file.text]));
+    const files = Object.fromEntries(
+      [...config.files, ...config.policyFiles].map((file) => [file.name, file.text]),
+    );
     this.content = canonicalJson({ files, pins: Object.fromEntries(pins) });
     this.version = contentId("pol", this.content);
     this.limits = spec.limits;
@@ -64,11 +71,16 @@ export class Policy {
       compileAgent(name, agent, config, this.catalog, this.budgets.get(agent.budget ?? "")),
     );
 
+    this.layers = compileLayers(config, this.catalog);
     this.flows = collectProblems(config.placeOf, (report) => {
       for (const tool of this.catalog.tools.values()) checkTool(tool, this.catalog.previewerOf(tool), report);
       for (const agent of this.agents.values()) {
-        for (const step of agent.steps.values()) checkStep(config, this.catalog, agent, step, report);
+        for (const step of agent.steps.values()) {
+          checkStep(config, this.catalog, agent, step, report);
+          checkObjectRules(config, this.layers, step, report);
+        }
       }
+      checkObjectTypes(config, this.catalog, report);
       return compileFlows(config, this.catalog, report);
     });
   }
@@ -109,9 +121,9 @@ export class Policy {
   }
 
   /** The user's roles ∩ the step's rules ∩ the declared tools, narrowed to `requested`. */
-  scopeFor(actor: Actor, step: Step, inputs: Inputs, requested?: AllowSpec): SealedScope {
+  scopeFor(actor: Actor, step: Step, inputs: Inputs, requested?: AllowSpec, open = false): SealedScope {
     const { roles } = this.identify(actor);
-    const lookup = lookupIn(inputs, actor.user);
+    const lookup = lookupIn(inputs, actor.user, open);
     try {
       const key = canonicalJson([actor.agent, step.name, roles, step.references.map(lookup)]);
       let ceiling = this.#scopes.get(key);
@@ -145,6 +157,25 @@ export class Policy {
   budgetsOf({ agent, delegation }: Grant): Budget[] {
     return [this.agent(agent).budget, ...(delegation?.links.map(linkBudget) ?? [])].filter(
       (budget) => budget !== undefined,
+    );
+  }
+
+  /** Whether a policy may take fields out of the tool's results. */
+  mayMask(tool: Tool): boolean {
+    const byOutsider = Object.values(this.config.spec.policies).some((entries) =>
+      entries.some((entry) => typeof entry !== "string" && entry.masks),
+    );
+    return (
+      byOutsider ||
+      this.layers.some((layer) => layer.policiesFor(tool).some(({ obligations }) => obligations?.mask))
+    );
+  }
+
+  /** Whether results under the permit hide something, which a server's free text could then give away. */
+  hides({ tool: id, fields }: Permit): boolean {
+    const tool = this.catalog.tools.get(id);
+    return (
+      fields !== undefined || (tool !== undefined && (tool.spec.finds !== undefined || this.mayMask(tool)))
     );
   }
 

@@ -8,7 +8,7 @@ import { isWithinName, joinName } from "../model/dotted.ts";
 import { intersectPermits, type Permit } from "../model/scope.ts";
 import type { Shape } from "../model/shape.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../model/time.ts";
-import { aboutArgument, bindConstraint, type Lookup } from "./bind-constraint.ts";
+import { aboutArgument, BindingError, bindConstraint, type Lookup } from "./bind-constraint.ts";
 import type { Catalog, Tool } from "./catalog.ts";
 import { checkTypes } from "./fit.ts";
 
@@ -21,6 +21,8 @@ export interface Clause {
 export interface Rule {
   tool: Tool;
   clauses: Clause[];
+  /** The narrowest that a clause states. */
+  view?: RuleSpec["view"];
 }
 
 export interface Bindings {
@@ -57,7 +59,12 @@ export function rulesOf(allow: AllowSpec, catalog: Catalog): Map<string, Rule> {
   }
   const specificity = ({ pattern }: Clause): number =>
     pattern.endsWith("*") ? pattern.length : Number.MAX_SAFE_INTEGER;
-  for (const { clauses } of rules.values()) clauses.sort((a, b) => specificity(b) - specificity(a));
+  for (const rule of rules.values()) {
+    rule.clauses.sort((a, b) => specificity(b) - specificity(a));
+    rule.view = (["discover", "summary"] as const).find((view) =>
+      rule.clauses.some(({ spec }) => spec.view === view),
+    );
+  }
   return rules;
 }
 
@@ -78,7 +85,11 @@ export function grantedPermit(rule: Rule, stepTtlMs: number, bindings: Bindings)
 }
 
 /** Only what the clauses say. `alsoNamed` are arguments that must not be shut out. */
-export function statedPermit({ tool, clauses }: Rule, bindings: Bindings, alsoNamed: string[] = []): Permit {
+export function statedPermit(
+  { tool, clauses, view }: Rule,
+  bindings: Bindings,
+  alsoNamed: string[] = [],
+): Permit {
   const permit = clauses
     .map(({ spec }): Permit => {
       const { fields, rows, bytes, calls, ttl = Infinity, preview, plan } = spec;
@@ -97,7 +108,7 @@ export function statedPermit({ tool, clauses }: Rule, bindings: Bindings, alsoNa
         plans,
       };
     })
-    .reduce(intersectPermits);
+    .reduce(intersectPermits, { tool: tool.id, ttl_ms: Infinity, fields: fieldsOfView(tool, view) });
   const approval = statedApproval(clauses);
   if (approval !== undefined) permit.approval = approvalRules(approval, tool.effect);
   if (permit.args && tool.effect !== "read" && tool.shape) {
@@ -105,6 +116,27 @@ export function statedPermit({ tool, clauses }: Rule, bindings: Bindings, alsoNa
     permit.only = allowedKeys(tool.shape, [...Object.keys(permit.args), ...alsoNamed], free);
   }
   return permit;
+}
+
+/** The fields that `view` stands for. Undefined for all of them. */
+export function fieldsOfView(
+  { id, spec: { finds }, summary }: Tool,
+  view: RuleSpec["view"],
+): string[] | undefined {
+  if (view === undefined || view === "full") return undefined;
+  if (view === "discover" && !finds)
+    throw new BindingError(
+      `${id} finds no objects, so there is nothing to discover.`,
+      "Declare what it `finds`, or use another view.",
+    );
+  if (view === "summary" && !summary)
+    throw new BindingError(
+      `${id} returns no one type of object with a summary.`,
+      "Give its type a `summary` under `objects`.",
+    );
+  if (finds && !finds.id) return finds.in ? [finds.in, ...finds.beside] : undefined;
+  const shown = [...(finds?.id ? [finds.id] : []), ...((view === "summary" && summary) || [])];
+  return [...new Set(shown.map((field) => joinName(finds?.in ?? "", field))), ...(finds?.beside ?? [])];
 }
 
 export function bindArgument(

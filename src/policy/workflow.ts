@@ -5,6 +5,7 @@ import type { Path } from "../config/problems.ts";
 import type { AgentSpec, InputType, StepSpec } from "../config/schema.ts";
 import type { ApprovalRule } from "../model/approval.ts";
 import { type Json, mapScalars } from "../model/json.ts";
+import { FOUND } from "../model/objects.ts";
 import { HOUR_MS, MINUTE_MS } from "../model/time.ts";
 import { isReference } from "./bind-constraint.ts";
 import type { Budget } from "./budget.ts";
@@ -35,6 +36,8 @@ export interface Agent {
   start: string;
   idleMs: number;
   listsReachable: boolean;
+  /** `$found.TYPE` for each type that one of its tools finds. */
+  findable: string[];
   steps: Map<string, Step>;
 }
 
@@ -59,6 +62,13 @@ export function compileAgent(
     ),
     assertedRoles: spec.users?.roles,
     idleMs: spec.idle ?? HOUR_MS,
+    findable: [
+      ...new Set(
+        steps.flatMap(({ rules }) =>
+          [...rules.values()].flatMap(({ tool }) => (tool.spec.finds ? FOUND + tool.spec.finds.type : [])),
+        ),
+      ),
+    ],
     listsReachable: spec.list === "reachable",
     start: spec.start ?? (steps[0] as Step).name,
     steps: new Map(steps.map((step) => [step.name, step])),

@@ -73,6 +73,9 @@ export interface GrantStore {
   /** False if the target was not revoked. */
   restore(target: RevocationTarget, record: JournalRecord): Promise<boolean>;
   revocations(): Promise<Revocation[]>;
+  /** The ids of a type that the run's discovery tools have shown. */
+  found(run: string, type: string): Promise<string[]>;
+  noteFound(run: string, type: string, ids: string[]): Promise<void>;
   recall(key: string): Promise<Once | undefined>;
 }
 

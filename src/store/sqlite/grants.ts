@@ -144,6 +144,17 @@ export class SqliteGrants implements GrantStore {
     return listRevocations(this.database);
   }
 
+  async found(run: string, type: string): Promise<string[]> {
+    return this.database
+      .all<{ id: string }>("SELECT id FROM found WHERE run = ? AND type = ? ORDER BY id", run, type)
+      .map(({ id }) => id);
+  }
+
+  noteFound(run: string, type: string, ids: string[]): Promise<void> {
+    const sql = "INSERT OR IGNORE INTO found SELECT ?, ?, value FROM json_each(?)";
+    return this.commits.run(() => void this.database.run(sql, run, type, JSON.stringify(ids)), false);
+  }
+
   async recall(key: string): Promise<Once | undefined> {
     return recallReply(this.database, key, this.now());
   }

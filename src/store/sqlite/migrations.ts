@@ -32,6 +32,7 @@ const MIGRATIONS = [
   CREATE TABLE labels (
     holder TEXT NOT NULL, label TEXT NOT NULL, tool TEXT NOT NULL, decision TEXT NOT NULL, PRIMARY KEY (holder, label)
   ) STRICT, WITHOUT ROWID;
+  CREATE TABLE found (run TEXT NOT NULL, type TEXT NOT NULL, id TEXT NOT NULL, PRIMARY KEY (run, type, id)) STRICT, WITHOUT ROWID;
   CREATE TABLE artifacts (grant_id TEXT PRIMARY KEY, labels TEXT NOT NULL, content TEXT NOT NULL) STRICT;
 
   CREATE TABLE plans (
