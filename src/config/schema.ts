@@ -199,7 +199,7 @@ const sections = {
     z.strictObject({
       roles: z.array(name).default([]),
       tenant: text.optional(),
-      attributes: section(identifier, z.string()).describe("For policies."),
+      attributes: z.record(identifier, z.string()).optional().describe("For policies."),
     }),
   ),
   budgets: section(name, budgetSchema),

@@ -121,7 +121,7 @@ export function validatePolicies(
   const problems = [
     ...answer.validationErrors,
     ...answer.validationWarnings.filter(
-      ({ policyId, error }) => !faulty.has(policyId) && /impossible|applicable/.test(error.message),
+      ({ policyId, error }) => !faulty.has(policyId) && error.message.includes("impossible"),
     ),
   ].map(({ policyId, error }) => {
     const { file, text, line } = policies[Number(policyId)] as CedarPolicy;
