@@ -77,7 +77,9 @@ export class GuardedCaller implements Caller {
     if (method === "notifications/tasks/status" && this.#hasMovedOn()) return;
     if (method === "notifications/resources/updated" && !this.#mayRead(String(params.uri))) return;
     // Free text could quote a field that the step withholds.
-    const filters = [...permits, ...this.#origin.permitsOn(this.server)].some((permit) => capability.policy.hides(permit));
+    const filters = [...permits, ...this.#origin.permitsOn(this.server)].some((permit) =>
+      capability.policy.hides(permit),
+    );
     if (method === "notifications/message" && (filters || !this.#wants(String(params.level)))) return;
     const {
       progressToken,
