@@ -7,6 +7,7 @@ import type { CallRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Admission, type Store, StoreError } from "../store/store.ts";
 import type { Caller, Reply } from "../upstreams/caller.ts";
+import { credentialFor } from "../upstreams/credential.ts";
 import { type Channel, UpstreamFailure } from "../upstreams/upstream.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
 import type { Call } from "./call.ts";
@@ -16,7 +17,7 @@ import { budgetExceeded, STANDING_USES } from "./charges.ts";
 import { checkPin } from "./drift.ts";
 import { filterReply, filtersResults, jsonPartsOf } from "./filter.ts";
 import { flowCheck } from "./flow.ts";
-import { forward, outcomeOf, outcomeOfFailure, refusalForFailure } from "./forward.ts";
+import { forward, methodOf, outcomeOf, outcomeOfFailure, refusalForFailure } from "./forward.ts";
 import { remember } from "./idempotency.ts";
 import { taskIdIn } from "./rounds.ts";
 import { cannotBeMet } from "./stages/policies.ts";
@@ -62,8 +63,18 @@ export class Dispatcher {
       let ending: Reply | Refusal;
       let outcome: Outcome;
       try {
+        const sources = channel && this.upstreams.credentials.get(tool.server);
+        const credential =
+          sources &&
+          (await credentialFor(sources, {
+            tool,
+            method: methodOf(call, tool),
+            args: ticket.args,
+            grant: capability.grant,
+            decision: record.decision,
+          }));
         const reply = await (channel
-          ? forward(channel, ticket, call, caller)
+          ? forward(channel, ticket, call, caller, credential)
           : (call.serve as () => Promise<Reply>)());
         outcome = outcomeOf(reply, call);
         ending =

@@ -1,9 +1,10 @@
 /** The step at which a call leaves Remit, and what a failure there means. */
-import type { JsonObject } from "../model/json.ts";
+import { asObject, type JsonObject } from "../model/json.ts";
 import type { Outcome } from "../model/outcome.ts";
 import { Refusal } from "../model/refusal.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Caller, Reply } from "../upstreams/caller.ts";
+import type { CallCredential } from "../upstreams/credential.ts";
 import type { Channel, UpstreamFailure } from "../upstreams/upstream.ts";
 import type { Call } from "./call.ts";
 import { isInterim } from "./interim.ts";
@@ -28,6 +29,7 @@ export function forward(
   { tool, args, requestState, approvals, released }: Ticket,
   call: Call,
   caller: Caller,
+  credential?: CallCredential,
 ): Promise<Reply> {
   const params: JsonObject =
     call.args === undefined ? {} : tool.kind === "tool" ? { name: tool.name, arguments: args } : { ...args };
@@ -42,7 +44,12 @@ export function forward(
       approvals?.length || released?.length ? PLUMBING.test(key) : !FOR_THIS_HOP.test(key),
     );
   if (passed?.length) params._meta = Object.fromEntries(passed);
-  return channel.request(call.method ?? METHODS[tool.kind], params, caller);
+  if (credential?.meta) params._meta = { ...asObject(params._meta), ...credential.meta };
+  return channel.request(methodOf(call, tool), params, caller, credential?.headers);
+}
+
+export function methodOf(call: Call, tool: Tool): string {
+  return call.method ?? METHODS[tool.kind];
 }
 
 export function outcomeOf({ result }: Reply, call: Call): Outcome {

@@ -36,7 +36,13 @@ export interface Channel {
   readonly definitions: Definitions;
   /** Whether the server is spoken to in the stateless revision. */
   readonly stateless: boolean;
-  request(method: string, params: JsonObject, caller: Caller): Promise<Reply>;
+  /** `headers` go with this request alone, where the server is reached over HTTP. */
+  request(
+    method: string,
+    params: JsonObject,
+    caller: Caller,
+    headers?: Record<string, string>,
+  ): Promise<Reply>;
   release(): void;
 }
 

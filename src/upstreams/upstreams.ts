@@ -1,5 +1,6 @@
 import type { Launch } from "../config/launch.ts";
 import { own } from "../model/json.ts";
+import type { CredentialSource } from "./credential.ts";
 import { FunctionServer, type Functions } from "./function.ts";
 import { Pool } from "./mcp/pool.ts";
 import { McpServer } from "./mcp/server.ts";
@@ -10,6 +11,8 @@ const SURVEYS_AT_ONCE = 8;
 
 /** Every server of a deployment. */
 export class Upstreams {
+  /** By server, what is asked for a credential at each call. Most servers have no entry. */
+  readonly credentials = new Map<string, CredentialSource[]>();
   /** Grows whenever a server's tools are read, so that what was derived from them can be redone. */
   generation = 0;
   /** Hears when a server announces that one of its lists has changed. */

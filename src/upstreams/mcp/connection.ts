@@ -96,11 +96,16 @@ export class Connection implements Channel {
     return this.#refreshing;
   }
 
-  request(method: string, params: JsonObject, caller: Caller): Promise<Reply> {
+  request(
+    method: string,
+    params: JsonObject,
+    caller: Caller,
+    headers?: Record<string, string>,
+  ): Promise<Reply> {
     if (method === "resources/subscribe") return this.#subscribe(String(params.uri), caller);
-    if (this.stateless) return this.#send(method, params, caller);
+    if (this.stateless) return this.#send(method, params, caller, undefined, headers);
     if (caller.logLevel !== undefined) this.#hearLogsFrom(caller.logLevel);
-    const replied = this.#send(method, params, caller);
+    const replied = this.#send(method, params, caller, undefined, headers);
     if (params.task === undefined) return replied;
     return replied.then((reply) => {
       this.#back.ownTask(asObject(reply.result?.task).taskId, caller);
@@ -122,6 +127,7 @@ export class Connection implements Channel {
     params: JsonObject,
     caller?: Caller,
     stream?: Cancellation,
+    own?: Record<string, string>,
   ): Promise<Reply> => {
     const timeoutMs = stream ? 20 * DAY_MS : this.plan.launch.timeoutMs;
     const cancellation = stream ?? caller?.cancellation;
@@ -130,7 +136,7 @@ export class Connection implements Channel {
         timeoutMs,
         caller,
         cancellation,
-        headers: this.#rpc.headers,
+        headers: own ? { ...this.#rpc.headers, ...own } : this.#rpc.headers,
       });
     const _meta = {
       ...asObject(params._meta),
@@ -141,6 +147,7 @@ export class Connection implements Channel {
       params,
       method === "tools/call" ? this.definitions.get(String(params.name)) : undefined,
     );
+    if (own) Object.assign(headers, own);
     return this.#rpc.request(method, { ...params, _meta }, { timeoutMs, caller, cancellation, headers });
   };
 

@@ -81,8 +81,13 @@ class Transfer implements Dispatcher.DispatchHandler, Abortable {
     private readonly receiver: Receiver,
   ) {}
 
+  /** A request that brings its own credential never falls back on the server's login. */
+  get #login(): Login | undefined {
+    return this.request.headers.authorization === undefined ? this.origin.login : undefined;
+  }
+
   start(): this {
-    const { login } = this.origin;
+    const login = this.#login;
     if (!login || login.isCurrent) this.#dispatch();
     else login.update().then(() => this.#dispatch(), this.#end.bind(this));
     return this;
@@ -97,7 +102,7 @@ class Transfer implements Dispatcher.DispatchHandler, Abortable {
     if (this.#aborted) return;
     const { method, path, body, timeoutMs } = this.request;
     const headers = { ...this.origin.headers, ...this.request.headers };
-    this.#token = this.origin.login?.accessToken;
+    this.#token = this.#login?.accessToken;
     if (this.#token) headers.authorization = `Bearer ${this.#token}`;
     this.origin.pool.dispatch(
       { method, path, headers, body, headersTimeout: timeoutMs, bodyTimeout: timeoutMs },
@@ -111,7 +116,7 @@ class Transfer implements Dispatcher.DispatchHandler, Abortable {
   }
 
   onResponseStart(_controller: unknown, status: number, headers: IncomingHttpHeaders): void {
-    this.#challenged = status === 401 && this.origin.login !== undefined;
+    this.#challenged = status === 401 && this.#login !== undefined;
     if (!this.#challenged) this.#body = this.receiver.head(status, headers);
   }
 
