@@ -10,8 +10,8 @@ import {
 } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
 import type { HeldLabel } from "../model/labels.ts";
-import { stateOf } from "../model/plan.ts";
 import { FOUND } from "../model/objects.ts";
+import { stateOf } from "../model/plan.ts";
 import type { GrantRecord, GrantRefusedRecord } from "../model/records.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
