@@ -16,8 +16,12 @@ tools:
   get_pull_request_comments: { effect: read, returns: [private, untrusted] }
   get_pull_request_reviews: { effect: read, returns: [private, untrusted] }
   search_users: { effect: read, returns: [untrusted] }
-  # A new branch changes nothing that exists.
-  create_branch: { effect: write, approval: none, open_world: true }
+  # A new branch changes nothing that exists, and a short name says little.
+  create_branch:
+    effect: write
+    approval: none
+    open_world: true
+    harmless: { branch: { pattern: "[a-z0-9/._-]{1,40}" } }
   create_or_update_file: { effect: write, open_world: true }
   push_files: { effect: write, open_world: true }
   update_pull_request_branch: { effect: write, open_world: true }

@@ -1,4 +1,5 @@
 /** What to declare about a tool: what its profile says, or else a guess from its annotations. */
+import type { ConstraintSpec } from "../config/rule-schema.ts";
 import type { Effect } from "../config/schema.ts";
 import { compileSchema } from "../gateway/schema-compiler.ts";
 import { asObject, type JsonObject, own } from "../model/json.ts";
@@ -6,11 +7,19 @@ import { Shape } from "../model/shape.ts";
 import { messageOf, shorten } from "../model/text.ts";
 import type { Profile } from "./profiles.ts";
 
-export type Approval = "none" | "once" | "confirm";
+export type Approval = "none" | "untrusted" | "once" | "confirm";
 
 export interface Declared {
   name: string;
-  spec: { effect: Effect; paths?: string[]; urls?: string[] };
+  spec: {
+    effect: Effect;
+    paths?: string[];
+    urls?: string[];
+    open_world?: true;
+    labels?: string[];
+    accepts?: (string | { label: string; args: object })[];
+  };
+  harmless?: Record<string, ConstraintSpec>;
   approval: Approval;
   remark?: string;
 }
@@ -38,10 +47,19 @@ export function classify(
       const found = wanted.filter((argument) => names.includes(argument));
       return found.length > 0 ? found : undefined;
     };
-    const spec = { effect: known.effect, paths: present(known.paths), urls: present(known.urls) };
-    return { name, spec, approval: known.approval ?? USUAL_APPROVAL[known.effect] };
+    const spec = {
+      effect: known.effect,
+      paths: present(known.paths),
+      urls: present(known.urls),
+      open_world: known.open_world || undefined,
+      labels: known.returns.length > 0 ? known.returns : undefined,
+    };
+    const harmless = Object.keys(known.harmless ?? {}).every((argument) => names.includes(argument))
+      ? known.harmless
+      : undefined;
+    return { name, spec, harmless, approval: known.approval ?? USUAL_APPROVAL[known.effect] };
   }
-  const { readOnlyHint, destructiveHint } = asObject(definition.annotations);
+  const { readOnlyHint, destructiveHint, openWorldHint } = asObject(definition.annotations);
   const effect =
     destructiveHint === true && readOnlyHint !== true
       ? "irreversible"
@@ -56,7 +74,11 @@ export function classify(
   ];
   return {
     name,
-    spec: { effect },
+    spec: {
+      effect,
+      open_world: openWorldHint !== false || undefined,
+      labels: profile && ["private", "untrusted"],
+    },
     approval: USUAL_APPROVAL[effect],
     remark: remarks.filter(Boolean).join("; "),
   };

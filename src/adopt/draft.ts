@@ -4,13 +4,13 @@ import { Document, Pair, Scalar, YAMLMap } from "yaml";
 import { Config } from "../config/load.ts";
 import { YamlFile } from "../config/yaml-file.ts";
 import { makeVisible } from "../model/text.ts";
+import { draftLabels, type Labelled, LOCAL_HOSTS } from "./labels.ts";
 import type { Surveyed } from "./survey.ts";
 
 export const AGENT = "assistant";
 export const ASKS = ["roots", "elicitation"];
 
 const ROLE = "developer";
-const LOCAL_HOSTS = ["localhost", "*.localhost", "127.0.0.1", "[::1]"];
 /** Windows, not totals for a run: a client may stay open for days. */
 const WRITES = { minute: 300, hour: 3000 };
 const IRREVERSIBLE = { hour: 60 };
@@ -40,7 +40,8 @@ export function takesUrls(servers: Surveyed[]): boolean {
   return servers.some(({ tools }) => tools.some(({ spec }) => spec.urls));
 }
 
-export function renderDraft({ path, name, user, clientFile, servers }: Draft): string {
+export function renderDraft({ path, name, user, clientFile, servers: surveyed }: Draft): string {
+  const { servers, labels } = draftLabels(surveyed);
   const nearby = relative(dirname(path), clientFile);
   const shownFile = nearby.startsWith("..") || isAbsolute(nearby) ? clientFile : nearby;
   const apart = (...above: string[]): Remarks => ({ apart: true, above });
@@ -59,6 +60,7 @@ export function renderDraft({ path, name, user, clientFile, servers }: Draft): s
       block(servers.map((server, index) => [server.name, serverBlock(server), { apart: index > 0 }])),
       apart(...SERVERS_HELP),
     ],
+    ["labels", labels.length > 0 ? block(labels) : undefined, apart(...LABELS_HELP)],
     ["roles", block([[ROLE, servers.map((server) => `${server.name}.*`)]]), apart()],
     ["users", block([[user, { roles: [ROLE] }]]), apart()],
     [
@@ -80,12 +82,27 @@ const SERVERS_HELP = [
   "effect is read, write or irreversible; paths and urls name the arguments that Remit checks as such.",
 ];
 
+const LABELS_HELP = [
+  "A run carries the labels of what it has read. A tool that a label guards then asks, unless it `accepts` it:",
+  "once for each label and destination. `outside` guards tools that are open_world or take urls.",
+];
+
 const RULES_HELP = [
   "`server.*` allows all that the server declares above. The lines after it make tools ask you:",
   "`once` at the first call in a run, `confirm` at every call. `none` never asks.",
 ];
 
-function serverBlock({ reach, base, profile, tools, withheld, hasResources, hasPrompts }: Surveyed): YAMLMap {
+function serverBlock({
+  reach,
+  base,
+  profile,
+  tools,
+  withheld,
+  hasResources,
+  hasPrompts,
+  labels,
+  accepts,
+}: Labelled): YAMLMap {
   const source = profile
     ? `From Remit's ${profile} profile.`
     : "Guessed from the server's own annotations; a tool without any is a write. Check them.";
@@ -110,6 +127,8 @@ function serverBlock({ reach, base, profile, tools, withheld, hasResources, hasP
   return block([
     ...reachRows,
     ["base", base, { beside: "where relative paths start" }],
+    ["labels", labels, { beside: "a guess: its results may be private, and written by anyone" }],
+    ["accepts", accepts],
     ["tools", block(tools.map(({ name, spec, remark }) => [name, spec, { beside: remark }])), { above }],
     ["resources", hasResources ? ["*"] : undefined],
     ["prompts", hasPrompts ? ["*"] : undefined],
@@ -118,7 +137,7 @@ function serverBlock({ reach, base, profile, tools, withheld, hasResources, hasP
 }
 
 function ruleRows({ name, tools }: Surveyed): Row[] {
-  const asking = tools.filter(({ approval }) => approval !== "none");
+  const asking = tools.filter(({ approval }) => approval === "once" || approval === "confirm");
   return [
     [`${name}.*`, {}],
     ...asking.map((tool): Row => [`${name}.${tool.name}`, { approval: tool.approval }]),

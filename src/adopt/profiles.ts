@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { parse } from "yaml";
 import { z } from "zod";
+import { constraint } from "../config/rule-schema.ts";
 import { toolSchema } from "../config/schema.ts";
 
 const FOLDER = new URL("../../profiles/", import.meta.url);
@@ -19,12 +20,14 @@ const profileSchema = z.strictObject({
       effect: toolSchema.shape.effect,
       paths: toolSchema.shape.paths,
       urls: toolSchema.shape.urls,
-      /** Default: none for a read, once for a write, confirm if irreversible. */
-      approval: z.enum(["none", "once", "confirm"]).optional(),
+      /** Default: none for a read, once for a write, confirm if irreversible. untrusted: once such content was read. */
+      approval: z.enum(["none", "untrusted", "once", "confirm"]).optional(),
       /** What its results may hold. */
       returns: z.array(z.enum(["private", "untrusted"])).default([]),
       /** Whether its arguments can reach outside parties. */
       open_world: z.boolean().default(false),
+      /** Arguments with which it carries too little out to be worth a question. */
+      harmless: z.record(z.string(), constraint).optional(),
     }),
   ),
   /** Tools to leave undeclared, each with the reason. */

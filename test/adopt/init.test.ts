@@ -59,11 +59,12 @@ describe("a client's file with comments, a secret, and servers that cannot move"
     expect(Object.keys(servers)).toEqual(["notes", "my-notes"]);
     expect(Object.keys(users)).toEqual(["dev"]);
     expect(servers.notes.tools).toEqual({
-      look: { effect: "read" },
-      wipe: { effect: "irreversible" },
-      plain: { effect: "write" },
+      look: { effect: "read", open_world: true },
+      wipe: { effect: "irreversible", open_world: true },
+      plain: { effect: "write", open_world: true },
     });
     expect(servers.notes).toMatchObject({
+      labels: ["from-notes", "untrusted"],
       prompts: ["*"],
       asks: ["roots", "elicitation"],
       cwd: "$workspace",

@@ -3,7 +3,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { loadProfiles } from "../../src/adopt/profiles.ts";
 import { compileSchema } from "../../src/gateway/schema-compiler.ts";
-import { Fixture, type Project } from "../support/index.ts";
+import { Fixture, type Project, tool } from "../support/index.ts";
 import { connect, developer, entryOf, init, installed } from "./support.ts";
 
 const offline = {
@@ -56,9 +56,12 @@ test("every schema compiles, and checks", () => {
 test("the draft corrects misleading annotations, and misses no path or URL", () => {
   const { servers } = parse(six.read("remit.yaml"));
   expect(servers.playwright.tools.browser_resize.effect).toBe("read");
-  expect(servers.playwright.tools.browser_snapshot).toEqual({ effect: "write", paths: ["filename"] });
+  expect(servers.playwright.tools.browser_snapshot).toMatchObject({ effect: "write", paths: ["filename"] });
   expect(servers.notion.tools["API-post-search"].effect).toBe("read");
-  expect(servers.github.tools.get_file_contents).toEqual({ effect: "read" });
+  expect(servers.github.tools.get_file_contents).toEqual({
+    effect: "read",
+    labels: ["private", "untrusted"],
+  });
   for (const [id, { name, inputSchema }] of pinned().filter(([id]) => !id.startsWith("github."))) {
     const { paths = [], urls = [] } = servers[id.split(".")[0]].tools[name];
     const suspects = Object.keys(inputSchema.properties ?? {}).filter((key) =>
@@ -185,7 +188,7 @@ test("a developer's hour raises five prompts and no refusal", async () => {
   expect(calls).toHaveLength(75);
   expect(asked).toEqual([
     "files__edit_file",
-    "files__write_file",
+    "playwright__browser_click",
     "github__push_files",
     "github__create_pull_request",
     "github__add_issue_comment",
@@ -201,4 +204,40 @@ test("a developer's hour raises five prompts and no refusal", async () => {
   ] as const)
     expect((await call(`playwright__${name}`, args))._meta["remit/refusal"]).toMatchObject({ code });
   expect(standIns.playwright.calls()).toEqual([]);
+});
+
+test("after a file is read, each outside destination asks once", async () => {
+  const project = developer({ "a.txt": "alpha" });
+  const [playwright, github] = [standIn("playwright"), standIn("github")];
+  const search = { ...tool({ q: "string" }), annotations: { readOnlyHint: true } };
+  const web = new Fixture({ tools: { search } });
+  const outside = { playwright: entryOf(playwright), github: entryOf(github), web: entryOf(web) };
+  project.write(
+    ".mcp.json",
+    JSON.stringify({ mcpServers: { files: localServers(project).files, ...outside } }),
+  );
+  await init(project, "--apply");
+  project.write("remit.yaml", project.read("remit.yaml").replace(/^( +)localhost:/m, '$1"*":'));
+  const { call, prompts } = await connect(project, "2.x");
+  const asks = async (name: string, args: object) => {
+    const result = await call(name, args);
+    expect(result.isError, JSON.stringify(result.content)).toBeFalsy();
+    return prompts.splice(0).join();
+  };
+  const open = (url: string) => asks("playwright__browser_navigate", { url });
+  const branch = (name: string) => asks("github__create_branch", { owner: "a", repo: "b", branch: name });
+
+  expect(await open("https://example.com/")).toBe("");
+  for (const q of ["first", "second"]) expect(await asks("web__search", { q })).toBe("");
+  expect(await asks("files__read_text_file", { path: "a.txt" })).toBe("");
+
+  expect(await open("http://localhost:3000/?alpha")).toBe("");
+  expect(await open("https://example.com/?alpha")).toMatch(/private.*example\.com/s);
+  expect(await open("https://example.com/again")).toBe("");
+  expect(await open("https://example.org/?alpha")).toMatch(/private.*example\.org/s);
+  expect(await asks("web__search", { q: "alpha" })).toContain("private");
+  expect(await asks("playwright__browser_type", { target: "e1", text: "alpha" })).toContain("private");
+  expect(await branch("fix")).toBe("");
+  expect(await branch("alpha".repeat(9))).toContain("private");
+  expect(await asks("files__write_file", { path: "b.txt", content: "" })).toContain("untrusted");
 });
