@@ -58,6 +58,8 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
       return [record.kind === "artifact" ? "returned" : "fetched", record.grant, record.labels.join(", ")];
     case "request":
       return ["asked", `${record.from} to ${record.step}`, record.code, record.run, record.decision];
+    case "anomaly":
+      return ["anomaly", record.reason, record.suspended ? "suspended" : undefined, record.run];
     case "run_ended":
       return ["ended", record.run];
     case "revocation":

@@ -29,7 +29,7 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
     if (typeof approval !== "object") return;
     needRoles(approval.by, [...path, "by"]);
     checkApprovers(approval, path, report);
-    if (path.at(-1) !== "approval" || path[0] === "labels") {
+    if (path.at(-1) !== "approval" || path[0] === "labels" || path[2] === "screen") {
       for (const key of ["above", "standing"] as const)
         if (approval[key] !== undefined)
           report([...path, key], `\`${key}\` has no meaning here.`, "Remove it.");
@@ -51,6 +51,9 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
     if (agent.budget !== undefined) need("budget", agent.budget, spec.budgets, [...path, "budget"]);
     needRoles(agent.users?.roles, [...path, "users", "roles"]);
     checkWorkflow(agent, path, need, report);
+    for (const [index, pattern] of (agent.screen.tools ?? []).entries())
+      checkToolPattern(pattern, declared, [...path, "screen", "tools", index], report);
+    checkApproval(agent.screen.reviewer?.approval, [...path, "screen", "reviewer", "approval"]);
     for (const [step, { allow }] of Object.entries(agent.steps)) {
       for (const [pattern, { approval, flow, new_recipients }] of Object.entries(allow)) {
         const rulePath = [...path, "steps", step, "allow", pattern];

@@ -5,6 +5,7 @@ import { DEFAULT_LIMITS } from "../model/limits.ts";
 import { publicUrl } from "./identity-schema.ts";
 import { environmentKeys, identifier, objectType, policies, toolObjectKeys } from "./policy-schema.ts";
 import { approval, constraint, stepAllowSchema } from "./rule-schema.ts";
+import { anomaliesSchema, screenSchema } from "./screen-schema.ts";
 import {
   count,
   currency,
@@ -179,6 +180,8 @@ const agent = z.strictObject({
     .enum(["current", "reachable"])
     .default("current")
     .describe("reachable: a hosted run lists the tools of later steps too, for clients that list only once."),
+  screen: screenSchema,
+  anomalies: anomaliesSchema,
   start: name.optional().describe("May be left out where there is one step."),
   steps: z.record(name, step),
 });
@@ -227,7 +230,7 @@ export const mainFileSchema = z.strictObject({
     .prefault({}),
   ...environmentKeys,
   policies,
-  notify: section(name, noticeTarget).describe("Where to announce pending and decided plans."),
+  notify: section(name, noticeTarget).describe("Where to announce pending and decided plans, and anomalies."),
   ...sections,
 });
 

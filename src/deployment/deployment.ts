@@ -8,6 +8,7 @@ import { Scopes } from "../broker/scopes.ts";
 import { Tokens } from "../broker/tokens.ts";
 import { programFiles } from "../config/launch.ts";
 import type { Pins } from "../config/lock.ts";
+import { Anomalies } from "../gateway/anomalies.ts";
 import { Authenticator } from "../gateway/authenticate.ts";
 import { isAsPinned } from "../gateway/drift.ts";
 import { Evidence } from "../gateway/evidence.ts";
@@ -18,6 +19,7 @@ import { Planner } from "../gateway/planner.ts";
 import { NewRecipientsStage } from "../gateway/stages/new-recipients.ts";
 import { PolicyStage } from "../gateway/stages/policies.ts";
 import { ReleaseStage } from "../gateway/stages/release.ts";
+import { ScreenStage } from "../gateway/stages/screen.ts";
 import { listSome, messageOf } from "../model/text.ts";
 import type { Courier } from "../notices/courier.ts";
 import { Policy } from "../policy/policy.ts";
@@ -39,6 +41,7 @@ export class Deployment {
   readonly plans: PlanBook;
   /** The public URL, for audiences and metadata. Without `url` in the file, it is set on listening. */
   url: string | undefined;
+  readonly #anomalies: Anomalies;
   #courier: Courier | undefined;
   readonly #checkpoints: NodeJS.Timeout;
 
@@ -60,7 +63,9 @@ export class Deployment {
     const evidence = new Evidence(hashKey, redactor);
     this.evidence = evidence;
 
+    this.#anomalies = new Anomalies(store, config.spec, log);
     const stages = [
+      new ScreenStage(policy, site.reviewers, log),
       new PolicyStage(store, site.decisionPoints),
       new NewRecipientsStage(store),
       new ReleaseStage(this.plans),
@@ -77,6 +82,7 @@ export class Deployment {
       store,
       upstreams,
       pipeline,
+      anomalies: this.#anomalies,
       evidence,
       limits: policy.limits,
       policy: current,
@@ -102,6 +108,7 @@ export class Deployment {
         policy,
         await state.store.settings.setOnce("hash_key", randomBytes(32).toString("base64")),
       );
+      await deployment.#anomalies.load();
       if (site.noticeTargets.size > 0) {
         const { Courier } = await import("../notices/courier.ts");
         deployment.#courier = new Courier(state.store.outbox, site.noticeTargets, site.log);
@@ -132,7 +139,7 @@ export class Deployment {
   async close(): Promise<void> {
     clearInterval(this.#checkpoints);
     unwatchFile(this.site.config.lockPath, this.#followLock);
-    await Promise.all([this.site.upstreams.close(), this.#courier?.close()]);
+    await Promise.all([this.site.upstreams.close(), this.#courier?.close(), this.#anomalies.close()]);
     await this.site.state.checkpoint().catch(this.#complain);
     await this.site.close();
   }

@@ -1,7 +1,12 @@
 import { resolveDecisionPoints } from "../config/decision-points.ts";
 import { type Launch, resolveLaunches } from "../config/launch.ts";
 import { type Config, loadConfig } from "../config/load.ts";
-import { type NoticeTarget, resolveNoticeTargets } from "../config/notice-targets.ts";
+import {
+  type NoticeTarget,
+  resolveNoticeTargets,
+  resolveReviewers,
+  type WebhookTarget,
+} from "../config/notice-targets.ts";
 import { stateFolderOf } from "../config/state.ts";
 import { variablesOf } from "../config/stored-secrets.ts";
 import type { Variables } from "../config/variables.ts";
@@ -34,6 +39,7 @@ export interface Site {
   launches: ReadonlyMap<string, Launch>;
   noticeTargets: ReadonlyMap<string, NoticeTarget>;
   decisionPoints: DecisionPoint[];
+  reviewers: ReadonlyMap<string, WebhookTarget>;
   redactor: Redactor;
   protect: string[];
   state: State;
@@ -52,6 +58,7 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const decisionPoints = resolveDecisionPoints(config, variables, redactor).map(
     (target) => new DecisionPoint(target),
   );
+  const reviewers = resolveReviewers(config, variables, redactor);
   const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
   const state = await State.open(stateFolder);
@@ -68,6 +75,7 @@ export async function openSite(options: SiteOptions): Promise<Site> {
     launches,
     noticeTargets,
     decisionPoints,
+    reviewers,
     protect: options.protect ?? [],
     redactor,
     state,

@@ -6,6 +6,7 @@ import type { Policy } from "../policy/policy.ts";
 import { type Store, StoreError } from "../store/store.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
+import type { Anomalies } from "./anomalies.ts";
 import { Rejection } from "./authenticate.ts";
 import type { Call, Client } from "./call.ts";
 import { newCallRecord, refusalRecord } from "./call-log.ts";
@@ -20,6 +21,7 @@ export interface GatewayParts {
   store: Store;
   upstreams: Upstreams;
   pipeline: Pipeline;
+  anomalies: Anomalies;
   evidence: Evidence;
   limits: Limits;
   policy(): Policy;
@@ -41,10 +43,16 @@ export class Gateway {
   }
 
   async call(capability: Capability, call: Call, client: Client): Promise<Reply | Refusal> {
-    const { pipeline, limits } = this.parts;
+    const { pipeline, anomalies, limits } = this.parts;
     this.#inFlight++;
     try {
-      if (this.#inFlight <= limits.calls_in_flight) return await pipeline.call(capability, call, client);
+      if (this.#inFlight <= limits.calls_in_flight) {
+        const ending = await pipeline.call(capability, call, client);
+        // Asking after a task is waiting, not working.
+        const alarm = call.continues ? undefined : anomalies.observe(capability.grant, ending);
+        if (alarm) await alarm;
+        return ending;
+      }
       const message = `more than ${limits.calls_in_flight} calls are in progress (limits.calls_in_flight).`;
       return await this.reject(
         new Rejection(new Refusal("overloaded", message, { retryAfterSeconds: 1 }), capability.grant),

@@ -169,6 +169,7 @@ export class Pipeline implements Checkpoint {
     const { tool, permit } = checked;
 
     if (call.args === undefined) {
+      await this.#clearSequel(passage, checked);
       // A request about a task was paid for with the task.
       return {
         ...checked,
@@ -176,13 +177,15 @@ export class Pipeline implements Checkpoint {
         changes: false,
       };
     }
-    if (call.more?.requestState !== undefined)
+    if (call.more?.requestState !== undefined) {
+      await this.#clearSequel(passage, checked);
       return this.rounds.resume(
         capability,
         await this.#again(passage, checked),
         call.more.requestState,
         record,
       );
+    }
 
     const key = call.meta?.[IDEMPOTENCY_KEY];
     const claim = key === undefined ? undefined : claimOf(capability.grant, key, checked);
@@ -224,6 +227,12 @@ export class Pipeline implements Checkpoint {
       durable: false,
     });
     return cleared;
+  }
+
+  async #clearSequel(passage: Passage, checked: Checked): Promise<void> {
+    for (const stage of this.stages)
+      if (stage.clearSequel && stage.concerns(passage.capability, checked))
+        await stage.clearSequel(passage, checked);
   }
 
   async #again(passage: Passage, scoped: Checked): Promise<Checked> {

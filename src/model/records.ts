@@ -102,6 +102,14 @@ export interface OutcomeRecord extends Subjects {
   code?: RefusalCode;
 }
 
+export interface AnomalyRecord extends Subjects {
+  kind: "anomaly";
+  anomaly: "burst" | "refusals";
+  reason: string;
+  suspended: boolean;
+  tenant?: string;
+}
+
 export interface ChainHead {
   length: number;
   hash: string;
@@ -112,6 +120,7 @@ export type JournalRecord =
   | GrantRefusedRecord
   | CallRecord
   | OutcomeRecord
+  | AnomalyRecord
   | (Subjects &
       (
         | { kind: "tools"; visible: string; tools: string[] }

@@ -1,11 +1,10 @@
 import { setMaxListeners } from "node:events";
-import { Webhook } from "standardwebhooks";
-import { request } from "undici";
 import type { NoticeTarget } from "../config/notice-targets.ts";
 import { messageOf } from "../model/text.ts";
 import { HOUR_MS, SECOND_MS } from "../model/time.ts";
 import type { Notice, OutboxStore } from "../store/store.ts";
 import { slackMessage } from "./slack.ts";
+import { postJson } from "./webhook.ts";
 
 const POLL_MS = 250;
 const TIMEOUT_MS = 15 * SECOND_MS;
@@ -61,18 +60,9 @@ export class Courier {
     await this.outbox.finish(notice.id, final ? undefined : waitMs);
   }
 
-  #post({ id, target: name, body }: Notice): ReturnType<typeof request<null>> {
+  #post({ id, target: name, body }: Notice): ReturnType<typeof postJson> {
     const target = this.targets.get(name) as NoticeTarget;
-    const now = new Date();
-    const signature = target.kind === "webhook" && {
-      "webhook-id": id,
-      "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
-      "webhook-signature": new Webhook(target.secret).sign(id, now, body),
-    };
-    return request(target.url, {
-      method: "POST",
-      headers: { "content-type": "application/json", ...signature },
-      body: target.kind === "slack" ? slackMessage(body) : body,
+    return postJson(target, id, target.kind === "slack" ? slackMessage(body) : body, {
       headersTimeout: TIMEOUT_MS,
       bodyTimeout: TIMEOUT_MS,
       signal: this.#stopping.signal,

@@ -211,6 +211,8 @@ export interface ApproverStore {
 }
 
 export interface OutboxStore {
+  /** Adds notices, with the record of what they announce. */
+  post(notices: Notice[], record: JournalRecord): Promise<void>;
   /** Notices that are due. Nobody else gets them for `leaseMs`. */
   claim(targets: string[], leaseMs: number): Promise<(Notice & { attempts: number })[]>;
   /** Removes the notice or, with `retryInMs`, keeps it for another attempt. */

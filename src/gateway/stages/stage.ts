@@ -26,6 +26,8 @@ export interface Stage {
   concerns(capability: Capability, checked: Checked): boolean;
   /** Throws a refusal, or returns the call, perhaps with more that a person must approve. */
   clear(passage: Passage, checked: Checked): Promise<Checked>;
+  /** For what is sent with no plan: a later round, a completion, or a request about a task. Throws a refusal. */
+  clearSequel?(passage: Passage, checked: Checked): Promise<void>;
   /** After the upstream's reply, and before the caller gets it. */
   settle?(passage: Passage, ticket: Ticket, reply: Reply): Promise<Reply>;
 }

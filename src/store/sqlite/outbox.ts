@@ -1,3 +1,4 @@
+import type { JournalRecord } from "../../model/records.ts";
 import type { Notice, OutboxStore } from "../store.ts";
 import type { Commits } from "./commits.ts";
 import type { Database } from "./database.ts";
@@ -16,6 +17,13 @@ export class SqliteOutbox implements OutboxStore {
     private readonly commits: Commits,
     private readonly now: () => number,
   ) {}
+
+  post(notices: Notice[], record: JournalRecord): Promise<void> {
+    return this.commits.run(({ nowMs, records }) => {
+      postNotices(this.database, notices, nowMs);
+      records.push(record);
+    });
+  }
 
   async claim(targets: string[], leaseMs: number): Promise<(Notice & { attempts: number })[]> {
     const names = JSON.stringify(targets);
