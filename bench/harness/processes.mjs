@@ -49,3 +49,11 @@ export async function startServer(args, env) {
   const { url } = JSON.parse(await nextLine());
   return { url, usage };
 }
+
+/** Stands for the server where the work is done in the benchmark itself. */
+export const thisProcess = {
+  usage() {
+    const { user, system } = process.cpuUsage();
+    return { cpuMicros: user + system, rssBytes: process.memoryUsage.rss() };
+  },
+};

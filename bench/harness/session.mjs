@@ -8,6 +8,8 @@ const ARGUMENT_BYTES = 200;
 export const ACCOUNT = "account-17";
 const TEXT_LENGTH = ARGUMENT_BYTES - JSON.stringify({ account: ACCOUNT, text: "" }).length;
 
+export const textOfCall = (id) => `${id} `.padEnd(TEXT_LENGTH, "x");
+
 let lastId = 0;
 
 function messageIn({ headers, text }) {
@@ -44,7 +46,7 @@ export async function openSession(post, extraHeaders = {}) {
 
   return async function echo(tool) {
     const id = ++lastId;
-    const text = `${id} `.padEnd(TEXT_LENGTH, "x");
+    const text = textOfCall(id);
     const reply = await request(id, "tools/call", { name: tool, arguments: { account: ACCOUNT, text } });
     const message = reply.status === 200 ? messageIn(reply) : {};
     if (message.id !== id || message.result?.isError || message.result?.content?.[0]?.text !== text) {

@@ -5,6 +5,7 @@ import { WINDOWS_MS } from "../../dist/model/meters.js";
 import { openSqliteStore } from "../../dist/store/sqlite/open.js";
 import { defer } from "../harness/cleanup.mjs";
 import { repeat } from "../harness/load.mjs";
+import { thisProcess } from "../harness/processes.mjs";
 import { report, whole } from "../harness/report.mjs";
 import { compare } from "../harness/rounds.mjs";
 
@@ -13,13 +14,6 @@ const charges = Object.keys(WINDOWS_MS).map((span) => ({
   amount: 1n,
   limit: { quantity: "writes", span, per: "budget", most: 10n ** 12n, source: "" },
 }));
-
-const thisProcess = {
-  usage() {
-    const { user, system } = process.cpuUsage();
-    return { cpuMicros: user + system, rssBytes: process.memoryUsage.rss() };
-  },
-};
 
 /** Returns `admitAfter(ms)`, which moves a new store's clock and charges one call to each window. */
 async function newLedger() {

@@ -1,6 +1,6 @@
 // The server behind every contender. It does as little as MCP allows, so the time is the relay's.
 
-const inputSchema = {
+export const inputSchema = {
   type: "object",
   properties: { account: { type: "string" }, text: { type: "string" }, times: { type: "integer" } },
   required: ["account", "text"],

@@ -117,7 +117,15 @@ program
   .description("show how the servers' tools differ from remit.lock, and accept them")
   .option("--check", "only show; exit 1 if anything differs")
   .option("--yes", "accept without asking on a terminal")
+  .option("--functions <module>", "a module that exports `functions`, for servers with `functions: true`")
   .action(run(async () => (await import("./commands/pin.ts")).pin));
+
+program
+  .command("types")
+  .description("generate TypeScript types of agents, steps, inputs and tools, for the SDK")
+  .option("--out <file>", "write them there, instead of printing them")
+  .option("--check", "only compare with that file; exit 1 if it is out of date")
+  .action(run(async () => (await import("./commands/types.ts")).types));
 
 program
   .command("doctor")

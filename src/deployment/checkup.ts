@@ -99,7 +99,9 @@ export async function examine(config: Config, state: State, timeoutMs: number): 
     return { checkup, launch, reportAs };
   });
 
-  const queue = patients.filter(({ checkup }) => checkup.findings.length === 0).values();
+  const queue = patients
+    .filter(({ checkup, launch }) => checkup.findings.length === 0 && launch.target.kind !== "functions")
+    .values();
   const work = async (): Promise<void> => {
     for (const { checkup, launch, reportAs } of queue) {
       const { server } = launch;

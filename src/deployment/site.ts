@@ -13,7 +13,7 @@ import type { Variables } from "../config/variables.ts";
 import { Redactor } from "../model/secrets.ts";
 import { makeVisible } from "../model/text.ts";
 import { DecisionPoint } from "../policy/layers/authzen.ts";
-import type { Functions } from "../upstreams/function.ts";
+import { checkFunctions, type Functions } from "../upstreams/function.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
 import { State } from "./state.ts";
@@ -50,6 +50,7 @@ export interface Site {
 
 export async function openSite(options: SiteOptions): Promise<Site> {
   const config = loadConfig(options.config);
+  if (options.functions) checkFunctions(config, options.functions);
   const stateFolder = stateFolderOf(() => config.spec.name, options.state);
   const variables = variablesOf(stateFolder, options.variables);
   const redactor = new Redactor();

@@ -17,7 +17,14 @@ import { budgetExceeded, STANDING_USES } from "./charges.ts";
 import { checkPin } from "./drift.ts";
 import { filterReply, filtersResults, jsonPartsOf } from "./filter.ts";
 import { flowCheck } from "./flow.ts";
-import { forward, methodOf, outcomeOf, outcomeOfFailure, refusalForFailure } from "./forward.ts";
+import {
+  forward,
+  methodOf,
+  outcomeOf,
+  outcomeOfFailure,
+  refusalForFailure,
+  withoutRefusal,
+} from "./forward.ts";
 import { remember } from "./idempotency.ts";
 import { taskIdIn } from "./rounds.ts";
 import { cannotBeMet } from "./stages/policies.ts";
@@ -73,9 +80,9 @@ export class Dispatcher {
             grant: capability.grant,
             decision: record.decision,
           }));
-        const reply = await (channel
-          ? forward(channel, ticket, call, caller, credential)
-          : (call.serve as () => Promise<Reply>)());
+        const reply = channel
+          ? withoutRefusal(await forward(channel, ticket, call, caller, credential))
+          : await (call.serve as () => Promise<Reply>)();
         outcome = outcomeOf(reply, call);
         ending =
           ticket.sieve || filtersResults(permit)

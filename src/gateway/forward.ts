@@ -1,7 +1,7 @@
 /** The step at which a call leaves Remit, and what a failure there means. */
-import { asObject, type JsonObject } from "../model/json.ts";
+import { asObject, isObject, type JsonObject } from "../model/json.ts";
 import type { Outcome } from "../model/outcome.ts";
-import { Refusal } from "../model/refusal.ts";
+import { REFUSAL_KEY, Refusal } from "../model/refusal.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Caller, Reply } from "../upstreams/caller.ts";
 import type { CallCredential } from "../upstreams/credential.ts";
@@ -50,6 +50,13 @@ export function forward(
 
 export function methodOf(call: Call, tool: Tool): string {
   return call.method ?? METHODS[tool.kind];
+}
+
+/** Callers take a refusal to mean that nothing was sent, and may send again. So only Remit can make one. */
+export function withoutRefusal(reply: Reply): Reply {
+  const meta = reply.result?._meta;
+  if (!isObject(meta) || meta[REFUSAL_KEY] === undefined) return reply;
+  return { result: { ...reply.result, _meta: { ...meta, [REFUSAL_KEY]: undefined } } };
 }
 
 export function outcomeOf({ result }: Reply, call: Call): Outcome {

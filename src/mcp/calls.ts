@@ -44,6 +44,7 @@ export function callTool(request: McpRequest): Promise<Answer> {
   const { door, capability, params } = request;
   const name = textIn(params, "name");
   const { catalog } = capability.policy;
+  // The SDK lets a program write a tool's id. A model has only the listed name.
   const tool = asObject(params._meta)["remit/by-id"] ? catalog.named(name) : catalog.byListedName.get(name);
   const call = callOf(params, name, tool, params.arguments ?? {});
   return door.host ? door.host.callTool(request, call) : send(request, call);

@@ -1,7 +1,7 @@
 /** JSON-RPC as callers send it, and Remit's answers. */
 import { isNumeric, isObject, type Json, JsonDepthError, type JsonObject, parseJson } from "../model/json.ts";
 import { RPC_ERROR } from "../model/protocol.ts";
-import type { Refusal } from "../model/refusal.ts";
+import { REFUSAL_KEY, type Refusal } from "../model/refusal.ts";
 
 export interface Message {
   /** Absent for a notification. */
@@ -77,7 +77,7 @@ export function refusalText({ code, message }: Refusal): string {
 }
 
 export function refusalMeta({ code, decision, details }: Refusal): JsonObject {
-  return { "remit/refusal": { code, decision, plan: details.plan, retry_after: details.retryAfterSeconds } };
+  return { [REFUSAL_KEY]: { code, decision, plan: details.plan, retry_after: details.retryAfterSeconds } };
 }
 
 /** A refusal as a tool result, which a model can read and act on. */

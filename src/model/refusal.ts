@@ -21,6 +21,9 @@ export const REFUSAL_CODES = [
   "overloaded",
 ] as const;
 
+/** The key of `_meta` under which a tool result carries a refusal. */
+export const REFUSAL_KEY = "remit/refusal";
+
 export type RefusalCode = (typeof REFUSAL_CODES)[number];
 
 export interface RefusalDetails {

@@ -16,7 +16,7 @@ import { refusalMeta, refusalText } from "../mcp/messages.ts";
 import { translate, translateDefinition } from "../mcp/translate.ts";
 import { asObject, type Json, JsonDepthError, parseJson, stringifyJson } from "../model/json.ts";
 import { RPC_ERROR } from "../model/protocol.ts";
-import { Refusal } from "../model/refusal.ts";
+import { REFUSAL_KEY, Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { toJson } from "../model/to-json.ts";
 import { StoreError } from "../store/store.ts";
@@ -31,7 +31,7 @@ export interface OpenOptions<Name extends string = string> extends Omit<SiteOpti
 const SURVEY_WAIT_MS = 5000;
 
 export async function embeddedBackend(config: string, { agent, ...site }: OpenOptions): Promise<Backend> {
-  const deployment = await Deployment.open({ ...site, config });
+  const deployment = await Deployment.open({ ...site, config, functions: site.functions ?? {} });
   try {
     const { agents } = deployment.policy;
     if (!agents.has(agent))
@@ -71,7 +71,7 @@ function backendOn(deployment: Deployment, agent: string): Backend {
     if (thrown instanceof JsonDepthError) return new RequestError("invalid_request", thrown.message);
     const error = thrown instanceof StoreError ? gateway.refusalFor(thrown) : thrown;
     return error instanceof Refusal
-      ? new RefusalError(refusalText(error), asObject(refusalMeta(error)["remit/refusal"]))
+      ? new RefusalError(refusalText(error), asObject(refusalMeta(error)[REFUSAL_KEY]))
       : error;
   }
 

@@ -1,8 +1,6 @@
 import { asObject, type Json, type JsonObject } from "../model/json.ts";
-import { isTokenCode, type RefusalCode } from "../model/refusal.ts";
+import { isTokenCode, REFUSAL_KEY, type RefusalCode } from "../model/refusal.ts";
 import type { ToolResult } from "./types.ts";
-
-const REFUSAL = "remit/refusal";
 
 /** A call that Remit did not make, or whose outcome it does not know. */
 export class RefusalError extends Error {
@@ -23,7 +21,7 @@ export class RefusalError extends Error {
     this.decision = refusal.decision as string | undefined;
     this.plan = refusal.plan as string | undefined;
     this.retryAfter = refusal.retry_after as number | undefined;
-    this.result = { isError: true, content: [{ type: "text", text }], _meta: { [REFUSAL]: refusal } };
+    this.result = { isError: true, content: [{ type: "text", text }], _meta: { [REFUSAL_KEY]: refusal } };
   }
 
   /** The grant itself was turned away, before anything was sent. */
@@ -53,8 +51,9 @@ export class ConnectionError extends Error {
 /** The result of a tool call's reply, from either backend. */
 export function resultOf({ result, error }: JsonObject): ToolResult {
   if (error) throw new UpstreamError(asObject(error));
+  if (!result) throw new ConnectionError("Remit gave no result for this call.");
   const { isError, content, _meta } = asObject(result);
-  const refusal = isError && asObject(_meta)[REFUSAL];
+  const refusal = isError && asObject(_meta)[REFUSAL_KEY];
   if (refusal && Array.isArray(content))
     throw new RefusalError(String(asObject(content[0]).text), asObject(refusal));
   return result as ToolResult;

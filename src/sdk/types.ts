@@ -34,7 +34,12 @@ type Lossless<Value> = Value extends number
     ? { [Key in keyof Value]: Lossless<Value[Key]> }
     : Value;
 
-export type Manifest = z.input<typeof manifestRequest>;
+type Written = z.input<typeof manifestRequest>;
+
+/** A sub-agent's objective and authority. `allow` and `budget` are written as in remit.yaml. */
+export interface Manifest extends Omit<Written, "budget"> {
+  budget?: Partial<NonNullable<Written["budget"]>>;
+}
 
 export interface StepRequest<Agent extends AgentTypes = AgentTypes> {
   inputs?: Lossless<Agent["inputs"]>;

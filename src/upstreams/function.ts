@@ -1,7 +1,8 @@
 /** A server whose tools are functions of the program that embeds Remit. */
 import type { FunctionTarget, Launch } from "../config/launch.ts";
-import { ConfigError } from "../config/problems.ts";
-import { asObject, isObject, type JsonObject, stringifyJson } from "../model/json.ts";
+import type { Config } from "../config/load.ts";
+import { ConfigError, collectProblems } from "../config/problems.ts";
+import { asObject, isObject, type Json, type JsonObject, own, stringifyJson } from "../model/json.ts";
 import { messageOf } from "../model/text.ts";
 import { describeDuration } from "../model/time.ts";
 import { toJson } from "../model/to-json.ts";
@@ -37,6 +38,33 @@ export interface FunctionTool<Args = never> {
 
 /** By server, then by tool. */
 export type Functions = Record<string, Record<string, FunctionTool<unknown>>>;
+
+/** Every declared tool of a `functions` server has a usable function. One that is not declared is never called. */
+export function checkFunctions({ spec, placeOf }: Config, functions: Functions): void {
+  collectProblems(placeOf, (report) => {
+    for (const [server, tools] of Object.entries(functions)) {
+      if (own(spec.servers, server)?.functions)
+        for (const [name, tool] of Object.entries(tools)) definitionOf(server, name, tool);
+      else
+        report(
+          ["servers"],
+          `Functions were given for "${server}", which is no server with \`functions: true\`.`,
+          "Give them by server, then by tool: { shop: { get_order } }.",
+        );
+    }
+    for (const [server, { tools, functions: hasFunctions }] of Object.entries(spec.servers)) {
+      const missing = hasFunctions
+        ? Object.keys(tools).filter((name) => !own(own(functions, server), name))
+        : [];
+      for (const name of missing)
+        report(
+          ["servers", server, "tools", name],
+          `No function was given for ${server}.${name}.`,
+          "Add it to `functions`.",
+        );
+    }
+  });
+}
 
 export class FunctionServer implements Upstream {
   readonly lastSeen: Definitions | undefined;
@@ -139,7 +167,7 @@ export class FunctionServer implements Upstream {
 }
 
 /** The function has run by now, so this failure must not look like one that is safe to repeat. */
-function asResult(returned: unknown, redact: (text: string) => string): ReturnType<typeof toJson> {
+function asResult(returned: unknown, redact: (text: string) => string): Json {
   try {
     return toJson(returned);
   } catch (error) {

@@ -36,6 +36,11 @@ export const CASES: Record<string, Case> = {
   "DELETE /v1/runs/{run}": { outcomes: agents(204) },
   "POST /v1/runs/{run}/steps": { outcomes: agents(201), request: () => ({ body: { step: "work" } }) },
   "POST /v1/runs/{run}/renew": { outcomes: agents(201) },
+  "GET /v1/runs/{run}/request-tool": { outcomes: agents(200) },
+  "POST /v1/runs/{run}/requests": {
+    outcomes: agents(201),
+    request: () => ({ body: { step: "work", reason: "To go on." } }),
+  },
 
   "GET /v1/plans/{plan}": { outcomes: agents(200), request: (scene) => scene.park() },
   "POST /v1/plans/{plan}/confirm": {

@@ -23,7 +23,7 @@ agents:
     budget: desk
     inputs: [order]
     start: work
-    steps: { work: { delegate: true, allow: { shop.get: {}, shop.refund: { approval: confirm } } } }
+    steps: { work: { delegate: true, next: [work], allow: { shop.get: {}, shop.refund: { approval: confirm } } } }
   other:
     start: work
     steps: { work: { allow: { shop.get: {} } } }

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Petition } from "../../broker/broker.ts";
-import { renewRequest, startRequest, stepRequest } from "../../broker/requests.ts";
+import { capabilityRequest, renewRequest, startRequest, stepRequest } from "../../broker/requests.ts";
 import { scalar } from "../../config/values.ts";
+import { offerRequestTool, recordRequest } from "../../deployment/capability-requests.ts";
 import { grantReply, texts, time } from "../replies.ts";
 import { type ApiRequest, type Route, route } from "../route.ts";
 
@@ -20,6 +21,7 @@ const runReply = z
     labels: z
       .array(z.object({ label: z.string(), tool: z.string(), decision: z.string() }))
       .describe("What the run has read, and the call that brought each."),
+    open_plans: texts.describe("Plans that wait for a person or, approved, for their call."),
     started_at: time,
     ended_at: time.optional(),
   })
@@ -74,5 +76,28 @@ export const RUN_ROUTES: Route[] = [
     status: 201,
     reply: grantReply,
     handle: (request) => request.deployment.broker.renew(request.path.run, petition(request)),
+  }),
+  route("GET /v1/runs/:run/request-tool", {
+    name: "getRequestTool",
+    summary: "The tool with which a model asks for another step, if one can follow",
+    access: "agent",
+    status: 200,
+    reply: z.object({ tool: z.record(z.string(), z.unknown()).optional() }),
+    handle: ({ deployment, caller, path }) => offerRequestTool(deployment, caller, path.run),
+  }),
+  route("POST /v1/runs/:run/requests", {
+    name: "recordRequest",
+    summary: "Record a model's request for another step; it grants nothing",
+    access: "agent",
+    body: capabilityRequest,
+    status: 201,
+    reply: z.object({
+      request: z.string(),
+      run: z.string(),
+      from: z.string(),
+      step: z.string(),
+      reason: z.string(),
+    }),
+    handle: ({ deployment, caller, path, body }) => recordRequest(deployment, caller, path.run, body),
   }),
 ];

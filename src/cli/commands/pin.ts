@@ -7,6 +7,7 @@ import { plural } from "../../model/text.ts";
 import { Policy } from "../../policy/policy.ts";
 import { UpstreamFailure } from "../../upstreams/upstream.ts";
 import { askYesOrNo } from "../ask.ts";
+import { importFunctions } from "../functions-module.ts";
 import { type CommonOptions, EXIT, print } from "../output.ts";
 
 interface Change {
@@ -15,8 +16,11 @@ interface Change {
   diff: string[];
 }
 
-export async function pin(options: CommonOptions & { check?: boolean; yes?: boolean }): Promise<void> {
-  const site = await openSite({ ...options, log: () => {} });
+export async function pin(
+  options: CommonOptions & { check?: boolean; yes?: boolean; functions?: string },
+): Promise<void> {
+  const functions = options.functions === undefined ? undefined : await importFunctions(options.functions);
+  const site = await openSite({ ...options, functions, log: () => {} });
   try {
     const { config, launches, state, upstreams } = site;
     const earlier = (await readPins(config, state.store.settings)) ?? new Map();
