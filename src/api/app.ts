@@ -1,16 +1,14 @@
 import { STATUS_CODES } from "node:http";
 import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
-import { isCredential } from "../broker/tokens.ts";
 import type { Deployment } from "../deployment/deployment.ts";
-import { Rejection } from "../gateway/authenticate.ts";
 import { bearerToken, challengeFor, readBody } from "../mcp/http-body.ts";
 import { JsonDepthError, parseJson, stringifyJson } from "../model/json.ts";
 import type { Limits } from "../model/limits.ts";
 import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { StoreError } from "../store/store.ts";
-import type { ApiRequest, Route } from "./route.ts";
+import { authorize } from "./access.ts";
 import { ROUTES } from "./routes.ts";
 
 type Env = { Bindings: HttpBindings };
@@ -21,12 +19,13 @@ export function createApi(deployment: Deployment): Hono<Env> {
     app.on(route.method, route.path, async (context) => {
       const { headers } = context.env.incoming;
       const path = context.req.param() as Record<string, string>;
-      const caller = await authorize(deployment, route, bearerToken(headers.authorization), path);
+      const caller = await authorize(deployment, route, headers, path);
       const body = route.method === "POST" ? await readJson(context, deployment.policy.limits) : undefined;
       const reply = await route.handle({
         deployment,
         ...caller,
         path,
+        query: context.req.query(),
         body,
         idempotencyKey: headers["idempotency-key"]?.toString(),
       });
@@ -54,30 +53,6 @@ export function createApi(deployment: Deployment): Hono<Env> {
     return problem(500, "internal_error", "Internal error.");
   });
   return app;
-}
-
-async function authorize(
-  { tokens, authenticator, gateway }: Deployment,
-  { access }: Route,
-  token: string,
-  path: Record<string, string>,
-): Promise<Pick<ApiRequest, "caller" | "capability">> {
-  if (access === "anyone") return { caller: "" };
-  if (access === "grant" || (access === "run" && !isCredential(token))) {
-    const capability = authenticator.known(token) ?? (await authenticator.verify(token));
-    if (capability instanceof Rejection) throw await gateway.reject(capability);
-    const refusal = await gateway.checkLive(capability);
-    if (refusal) throw refusal;
-    if (access === "grant" && capability.grant.id !== path.grant)
-      throw new RequestError("forbidden", "This token belongs to another grant.");
-    return { caller: capability.grant.agent, capability };
-  }
-  const { role, name } = await tokens.verifyCredential(token).catch(async (error: unknown) => {
-    throw error instanceof Refusal ? await gateway.reject(new Rejection(error)) : error;
-  });
-  const needed = access === "run" ? "agent" : access;
-  if (role !== needed) throw new RequestError("forbidden", `This needs an ${needed}'s credential.`);
-  return { caller: name };
 }
 
 async function readJson(context: Context<Env>, limits: Limits): Promise<unknown> {

@@ -1,8 +1,9 @@
 import type { Deployment } from "../deployment/deployment.ts";
-import { Rejection } from "../gateway/authenticate.ts";
 import { bearerToken } from "../mcp/http-body.ts";
-import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
+import { identifyCaller } from "./access.ts";
+
+const JWT_ASSERTION = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
 /** What a request to an OAuth endpoint says about its client. */
 export interface ClientRequest {
@@ -15,13 +16,25 @@ export interface ClientRequest {
  * A proof that fails is recorded, and thrown as a Refusal.
  */
 export async function authenticateClient(
-  { tokens, gateway }: Deployment,
-  { authorization }: ClientRequest,
+  deployment: Deployment,
+  { authorization, form }: ClientRequest,
 ): Promise<string | undefined> {
-  if (authorization === undefined) return undefined;
-  const { role, name } = await tokens.verifyCredential(bearerToken(authorization)).catch(async (error) => {
-    throw error instanceof Refusal ? await gateway.reject(new Rejection(error)) : error;
-  });
-  if (role !== "agent") throw new RequestError("forbidden", "This needs an agent's credential.");
+  const assertion = form.get("client_assertion");
+  if (assertion === null && authorization === undefined) return undefined;
+  if (
+    assertion !== null &&
+    (authorization !== undefined || form.get("client_assertion_type") !== JWT_ASSERTION)
+  )
+    throw new RequestError(
+      "invalid_request",
+      `Give either a bearer token, or a client_assertion of the type ${JWT_ASSERTION}.`,
+    );
+  const { name, rights, tenant } = await identifyCaller(
+    deployment,
+    assertion ?? bearerToken(authorization),
+    form.get("client_id") ?? undefined,
+  );
+  if (!rights.includes("agent") || tenant !== undefined)
+    throw new RequestError("forbidden", "This needs an agent's credential that is not bound to a tenant.");
   return name;
 }

@@ -2,21 +2,16 @@
 import { STATUS_CODES } from "node:http";
 import { z } from "zod";
 import { IMPLEMENTATION } from "../model/protocol.ts";
+import { BEARERS_BY_ACCESS, type Bearer } from "./access.ts";
 import { problemReply } from "./replies.ts";
-import type { Access, Route } from "./route.ts";
+import type { Route } from "./route.ts";
 
-const BEARERS = {
-  agent: "An agent's credential, from `remit token --agent NAME`.",
+const BEARERS: Record<Bearer, string> = {
+  agent: "An agent's credential, from `remit token --agent NAME`, a workload JWT or a client assertion.",
   operator: "An operator's credential, from `remit token --operator`.",
+  auditor: "An auditor's credential, from `remit token --auditor`.",
+  approver: "An approver's credential, from `remit token --approver USER`.",
   grant: "A grant's token.",
-};
-
-const BEARERS_BY_ACCESS: Record<Access, (keyof typeof BEARERS)[]> = {
-  anyone: [],
-  agent: ["agent"],
-  operator: ["operator"],
-  grant: ["grant"],
-  run: ["grant", "agent"],
 };
 
 const PARAMETER = /:(\w+)/g;
@@ -67,7 +62,7 @@ export function describeApi(topics: Record<string, Route[]>): object {
 }
 
 function describeRoute(topic: string, route: Route, convert: Convert): object {
-  const { name, summary, access, path, keyed, body, status, reply } = route;
+  const { name, summary, access, path, keyed, query, body, status, reply } = route;
   const content = (schema: z.ZodType, type = "application/json"): object => ({
     [type]: { schema: convert(schema) },
   });
@@ -77,14 +72,22 @@ function describeRoute(topic: string, route: Route, convert: Convert): object {
     required: true,
     schema: { type: "string" },
   }));
+  const inQuery = Object.entries(query?.shape ?? {}).map(([name, schema]) => ({
+    name,
+    in: "query",
+    schema: convert(schema),
+  }));
   return {
     operationId: name,
     summary,
     tags: [topic],
     security: BEARERS_BY_ACCESS[access].map((bearer) => ({ [bearer]: [] })),
-    parameters: keyed ? [...inPath, KEY_HEADER] : inPath,
+    parameters: [...inPath, ...inQuery, ...(keyed ? [KEY_HEADER] : [])],
     // An absent body is read as {}.
-    requestBody: body && { required: !body.safeParse({}).success, content: content(body) },
+    requestBody: body && {
+      required: !body.safeParse({}).success || "anyOf" in (body.meta() ?? {}),
+      content: content(body),
+    },
     responses: {
       [status]: { description: STATUS_CODES[status], content: reply && content(reply) },
       default: {

@@ -2,19 +2,22 @@
 import type { z } from "zod";
 import type { Deployment } from "../deployment/deployment.ts";
 import type { Capability } from "../gateway/capability.ts";
+import type { Access, Bearer } from "./access.ts";
 
 type Method = "GET" | "POST" | "DELETE";
 
-/** `grant`: the token of the grant that the path names. `run`: any grant's token or an agent's credential, which the broker then judges. */
-export type Access = "anyone" | "agent" | "operator" | "grant" | "run";
-
 export interface ApiRequest<Parameter extends string = string> {
   deployment: Deployment;
-  /** The agent's or operator's name. */
+  /** The agent's or person's name. */
   caller: string;
+  /** What opened the route. */
+  bearer?: Bearer;
+  /** The only tenant that the caller may see and touch. */
+  tenant?: string;
   /** For a route that a grant's token opens. */
   capability?: Capability;
   path: Record<Parameter, string>;
+  query: Record<string, string>;
   body: unknown;
   idempotencyKey?: string;
 }
@@ -24,6 +27,9 @@ interface Operation<Reply extends z.ZodType, Parameter extends string> {
   name: string;
   summary: string;
   access: Access;
+  /** The handler keeps to `tenant`. Otherwise a caller with one needs a path that names its run, plan or grant. */
+  byTenant?: true;
+  query?: z.ZodObject;
   /** The handler validates the body, so that the broker can record a bad one. */
   body?: z.ZodType;
   /** It honours `Idempotency-Key`. */

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { describeApi } from "./openapi.ts";
 import { type Route, route } from "./route.ts";
 import { GRANT_ROUTES } from "./routes/grants.ts";
+import { JOURNAL_ROUTES } from "./routes/journal.ts";
 import { OPERATOR_ROUTES } from "./routes/operators.ts";
 import { PLAN_ROUTES } from "./routes/plans.ts";
 import { RUN_ROUTES } from "./routes/runs.ts";
@@ -24,6 +25,7 @@ const TOPICS: Record<string, Route[]> = {
   plans: PLAN_ROUTES,
   grants: GRANT_ROUTES,
   operators: OPERATOR_ROUTES,
+  journal: JOURNAL_ROUTES,
   service: [...SERVICE_ROUTES, openApiRoute],
 };
 

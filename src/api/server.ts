@@ -4,6 +4,7 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import type { Deployment } from "../deployment/deployment.ts";
 import { McpEndpoint } from "../mcp/http.ts";
+import { type RemoteResource, remoteResources } from "../mcp/remote-resource.ts";
 import { createApi } from "./app.ts";
 import { SiteCheck } from "./site-check.ts";
 
@@ -32,6 +33,7 @@ export async function listen(
     ...allowedHosts,
     ...(deployment.url ? [new URL(deployment.url).hostname] : []),
   ]);
+  let remotes = new Map<string, RemoteResource>();
   // Longer than load balancers keep an idle connection, so that they never write to a closed one.
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
     const detail = sites.objection(request.headers);
@@ -41,12 +43,14 @@ export async function listen(
     } else if (request.url === "/mcp" || request.url?.startsWith("/mcp?")) {
       void mcp.serve(request, response);
     } else {
-      void api(request, response);
+      const remote = remotes.get(request.url?.split("?")[0] ?? "");
+      void (remote ? mcp.serve(request, response, remote) : api(request, response));
     }
   });
   await once(server.listen({ port, host, backlog: 4096 }), "listening");
   const url = `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
   deployment.url ??= url;
+  remotes = remoteResources(deployment);
   return {
     url,
     async close(): Promise<void> {

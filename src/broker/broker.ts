@@ -16,12 +16,15 @@ import type { GrantRecord, GrantRefusedRecord } from "../model/records.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
 import { rfc3339 } from "../model/time.ts";
+import { checkAsserted } from "../policy/identify.ts";
 import { addInputs } from "../policy/inputs.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Store } from "../store/store.ts";
 import type { PlanBook } from "./approvals/plan-book.ts";
 import { endRun } from "./end-run.ts";
 import { grantRecord } from "./grant-record.ts";
+import { newerLogin, personOf, type RunUsers } from "./identity/run-users.ts";
+import type { ProvenUser } from "./identity/users.ts";
 import { type Claim, claimFor, earlierReply } from "./once.ts";
 import { readRequest, renewRequest, startRequest, stepRequest } from "./requests.ts";
 import type { Scopes } from "./scopes.ts";
@@ -62,6 +65,10 @@ export interface Petition {
   agent: string;
   body: unknown;
   idempotencyKey?: string;
+  /** The only tenant that the orchestrator may serve. */
+  tenant?: string;
+  /** From a door that has verified the user's token itself. */
+  proven?: ProvenUser;
 }
 
 /** The run as it would be with a new grant. */
@@ -69,6 +76,8 @@ interface Move {
   run: Omit<Run, "grant">;
   requested?: AllowSpec;
   replaces?: string;
+  /** Their login and token become the run's. */
+  proven?: ProvenUser;
 }
 
 /** What is known about a request so far, for the record of its refusal. */
@@ -83,30 +92,37 @@ export class Broker {
     private readonly tokens: Tokens,
     private readonly scopes: Scopes,
     private readonly plans: PlanBook,
+    private readonly users: RunUsers,
     private readonly policy: () => Policy,
   ) {}
 
   startRun(petition: Petition, hosted?: Run["hosted"]): Promise<IssuedGrant> {
     return this.#decide("start", petition, undefined, async (policy, known) => {
-      const { user, tenant, inputs, purpose, allow } = readRequest(startRequest, petition.body);
+      const { user_token, inputs, purpose, allow, ...named } = readRequest(startRequest, petition.body);
+      const proven = petition.proven ?? (await this.users.prove(user_token));
+      const person = personOf(named, proven);
       const agent = policy.agent(petition.agent);
-      Object.assign(known, { user, step: agent.start });
-      const actor = {
-        agent: agent.name,
-        user,
-        tenant: policy.identify({ agent: agent.name, user, tenant }).tenant,
-      };
+      Object.assign(known, { user: person.user, step: agent.start });
+      const actor = { agent: agent.name, ...person };
+      // Only a name that is taken on the orchestrator's word gets the orchestrator's tenant.
+      if (!proven) actor.tenant ??= petition.tenant;
+      actor.tenant = policy.identify(actor).tenant;
+      if (petition.tenant !== undefined && actor.tenant !== petition.tenant)
+        throw new RequestError(
+          "user_not_allowed",
+          `This credential serves only the tenant "${petition.tenant}".`,
+        );
       if (hosted && (await this.store.grants.hostedRuns(hosted.key)).length > 0)
         throw new RequestError("conflict", "Another client has just started this run.");
       const run = { ...actor, id: newId("run"), hosted, purpose, step: agent.start, startedAt: Date.now() };
-      return { run: { ...run, inputs: addInputs(agent, {}, inputs) }, requested: allow };
+      return { run: { ...run, inputs: addInputs(agent, {}, inputs) }, requested: allow, proven };
     });
   }
 
   enterStep(runId: string, petition: Petition): Promise<IssuedGrant> {
     return this.#decide("step", petition, runId, async (policy, known) => {
       const run = await this.ownRun(petition.agent, runId, known);
-      const { step, inputs, allow } = readRequest(stepRequest, petition.body);
+      const { step, inputs, allow, user_token } = readRequest(stepRequest, petition.body);
       known.step = step;
       const current = policy.step(run.agent, run.step);
       if (step !== run.step && !current.next.includes(step)) {
@@ -118,16 +134,18 @@ export class Broker {
         );
       }
       const moved = { ...run, step, inputs: addInputs(policy.agent(run.agent), run.inputs, inputs) };
-      return { run: moved, requested: allow, replaces: run.grant };
+      const proven = newerLogin(run, await this.users.prove(user_token));
+      return { run: moved, requested: allow, replaces: run.grant, proven };
     });
   }
 
   renew(runId: string, petition: Petition): Promise<IssuedGrant> {
     return this.#decide("renew", petition, runId, async (_policy, known) => {
       const run = await this.ownRun(petition.agent, runId, known);
-      readRequest(renewRequest, petition.body);
+      const { user_token } = readRequest(renewRequest, petition.body);
+      const proven = newerLogin(run, petition.proven ?? (await this.users.prove(user_token)));
       const requested = (await this.store.grants.grant(run.grant))?.requested as AllowSpec | undefined;
-      return { run, requested, replaces: run.grant };
+      return { run, requested, replaces: run.grant, proven };
     });
   }
 
@@ -174,12 +192,12 @@ export class Broker {
 
   async #decide(
     cause: GrantRecord["cause"],
-    { agent, body, idempotencyKey }: Petition,
+    { agent, body, idempotencyKey, tenant }: Petition,
     runId: string | undefined,
     plan: (policy: Policy, known: Known) => Promise<Move>,
   ): Promise<IssuedGrant> {
     const policy = this.policy();
-    const claim = claimFor(`agent:${agent}`, idempotencyKey, [cause, runId, body]);
+    const claim = claimFor(`agent:${agent}:${tenant ?? ""}`, idempotencyKey, [cause, runId, body]);
     const known: Known = { agent };
     return this.recordingRefusal(known, async () => {
       for (let attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
@@ -218,15 +236,20 @@ export class Broker {
   async #issue(
     policy: Policy,
     cause: GrantRecord["cause"],
-    { run: moved, requested, replaces }: Move,
+    { run: moved, requested, replaces, proven }: Move,
     claim?: Claim,
   ): Promise<IssuedGrant | undefined> {
     const step = policy.step(moved.agent, moved.step);
+    const login = proven?.login ?? moved.login;
+    if (login && login.holdsUntil <= Date.now())
+      throw new RequestError("login_expired", "The user's login has expired. Send a newer user_token.");
+    // Without a login, a hosted run is the operating-system account's own.
+    if (!login && !moved.hosted) checkAsserted(policy.config, policy.agent(moved.agent), moved.user);
     const types = step.references.filter((reference) => reference.startsWith(FOUND));
     const ids = await Promise.all(
       types.map(async (name) => [name, await this.store.grants.found(moved.id, name.slice(FOUND.length))]),
     );
-    const run = { ...moved, found: ids.length > 0 ? Object.fromEntries(ids) : undefined };
+    const run = { ...moved, login, found: ids.length > 0 ? Object.fromEntries(ids) : undefined };
     const scope = policy.scopeFor(run, step, bindingsOf(run), requested);
     const issuedAt = Date.now();
     const grant: Grant = {
@@ -235,6 +258,7 @@ export class Broker {
       agent: run.agent,
       user: run.user,
       tenant: run.tenant,
+      login,
       step: step.name,
       purpose: run.purpose,
       budget: policy.agent(run.agent).budget?.id,
@@ -243,7 +267,7 @@ export class Broker {
       scopeHash: scope.hash,
       requested,
       issuedAt,
-      expiresAt: issuedAt + step.ttlMs,
+      expiresAt: Math.min(issuedAt + step.ttlMs, login?.holdsUntil ?? Infinity),
     };
     const once = claim && { ...claim, reply: grant.id };
     const record = grantRecord(grant, scope, cause, step.source);
@@ -262,6 +286,7 @@ export class Broker {
     ]);
     switch (verdict.kind) {
       case "issued":
+        if (proven) await this.users.tokens.keep(run.id, proven);
         return issuedGrant(grant, scope, verdict.standing, token);
       case "revoked":
         throw new RequestError("revoked", `The ${verdict.by.kind} ${verdict.by.id} is revoked.`);

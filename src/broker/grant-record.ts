@@ -26,6 +26,7 @@ export function grantRecord(
     agent,
     user,
     tenant,
+    login: grant.login && { issuer: grant.login.issuer, groups: grant.login.groups },
     step,
     token: grant.tokenId,
     budget,

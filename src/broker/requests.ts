@@ -11,28 +11,34 @@ import { shorten } from "../model/text.ts";
 
 export const MAX_REASON_LENGTH = 2000;
 
-const identifier = z
+export const identifier = z
   .string()
   .min(1)
   .max(256)
   .regex(/^\P{Cc}*$/u, "text without control characters");
 const inputs = z.record(z.string(), z.union([scalar, z.array(scalar)]));
 
-export const startRequest = z.strictObject({
-  user: identifier,
-  tenant: identifier.optional(),
-  inputs: inputs.optional(),
-  purpose: z.string().max(1000).optional(),
-  allow: allowSchema.optional(),
-});
+const user_token = z.string().optional().describe("The user's ID token or access token.");
+
+export const startRequest = z
+  .strictObject({
+    user: identifier.optional(),
+    user_token,
+    tenant: identifier.optional(),
+    inputs: inputs.optional(),
+    purpose: z.string().max(1000).optional(),
+    allow: allowSchema.optional(),
+  })
+  .meta({ anyOf: [{ required: ["user"] }, { required: ["user_token"] }] });
 
 export const stepRequest = z.strictObject({
   step: identifier,
+  user_token,
   inputs: inputs.optional(),
   allow: allowSchema.optional(),
 });
 export const capabilityRequest = z.strictObject({ step: z.string(), reason: z.string().max(1000) });
-export const renewRequest = z.strictObject({});
+export const renewRequest = z.strictObject({ user_token });
 export const revocationRequest = z.strictObject({ kind: z.enum(REVOCABLE_KINDS), id: identifier });
 export const rotationRequest = z.strictObject({ compromised: z.boolean().default(false) });
 
@@ -48,6 +54,9 @@ export const manifestRequest = z.strictObject({
 export type Manifest = z.output<typeof manifestRequest>;
 
 export const confirmRequest = z.strictObject({ hash: z.string() });
+export const signatureRequest = z.strictObject({
+  signed: z.string().max(65_536).describe("An approval+jwt."),
+});
 export const declineRequest = z.strictObject({ reason: z.string().max(MAX_REASON_LENGTH).optional() });
 
 export function readRequest<Schema extends z.ZodType>(schema: Schema, body: unknown): z.output<Schema> {

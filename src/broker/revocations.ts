@@ -3,6 +3,7 @@ import type { ConfigSpec } from "../config/schema.ts";
 import type { RevocationTarget } from "../model/grant.ts";
 import { RequestError } from "../model/request-error.ts";
 import { rfc3339 } from "../model/time.ts";
+import { hasUnlistedUsers } from "../policy/identify.ts";
 import type { Store } from "../store/store.ts";
 
 export interface Revoked extends RevocationTarget {
@@ -56,7 +57,7 @@ export async function listRevocations(store: Store): Promise<(RevocationTarget &
 
 function declaredNames(spec: ConfigSpec, kind: RevocationTarget["kind"]): string[] | undefined {
   if (kind === "grant" || kind === "run") return undefined;
-  if (kind === "user" && Object.values(spec.agents).some((agent) => agent.users)) return undefined;
+  if (kind === "user" && hasUnlistedUsers(spec)) return undefined;
   return Object.keys(spec[`${kind}s`]);
 }
 

@@ -23,7 +23,14 @@ export interface GrantClaims {
   exp: number;
 }
 
-export type Principal = { role: "agent"; name: string } | { role: "operator"; name: string };
+export const PEOPLES_RIGHTS = ["operator", "auditor", "approver"] as const;
+export type Right = "agent" | (typeof PEOPLES_RIGHTS)[number];
+
+export interface Principal {
+  role: Right;
+  name: string;
+  tenant?: string;
+}
 
 /** A token that is ours and was good until it expired. */
 export class ExpiredToken extends Refusal {
@@ -91,7 +98,7 @@ export class Tokens {
     return this.#verify(token, "gateway");
   }
 
-  signCredential({ role, name }: Principal, ttlMs: number): Promise<string> {
+  signCredential({ role, name, tenant }: Principal, ttlMs: number): Promise<string> {
     const nowMs = Date.now();
     const times = { iat: Math.floor(nowMs / 1000), exp: Math.ceil((nowMs + ttlMs) / 1000) };
     return this.keyring.sign(TOKEN_TYPE, {
@@ -100,13 +107,14 @@ export class Tokens {
       jti: newId("tok"),
       sub: name,
       role,
+      tenant,
       ...times,
     });
   }
 
   async verifyCredential(token: string): Promise<Principal> {
-    const { role, sub } = await this.#verify<{ role: Principal["role"]; sub: string }>(token, "broker");
-    return { role, name: sub };
+    const { role, sub, tenant } = await this.#verify<Principal & { sub: string }>(token, "broker");
+    return { role, name: sub, tenant };
   }
 
   async #verify<Claims>(token: string, audience: string): Promise<Claims> {

@@ -18,6 +18,8 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
         record.run,
         record.grant,
       ];
+    case "assertion":
+      return ["asserted", record.agent, record.assertion];
     case "grant_refused":
       return ["no grant", record.agent, record.code, record.reason, record.rule, record.run];
     case "call": {

@@ -79,9 +79,20 @@ program
 
 program
   .command("token")
-  .description("print a short-lived credential for an orchestrator or an operator")
-  .addOption(new Option("--agent <name>", "may start and move this agent's runs").conflicts("operator"))
-  .option("--operator", "may revoke, restore and rotate keys")
+  .description("print a short-lived credential for the API")
+  .addOption(
+    new Option("--agent <name>", "may start and move this agent's runs").conflicts([
+      "operator",
+      "auditor",
+      "approver",
+    ]),
+  )
+  .addOption(
+    new Option("--operator", "may revoke, restore and rotate keys").conflicts(["auditor", "approver"]),
+  )
+  .addOption(new Option("--auditor", "may read and verify the journal").conflicts("approver"))
+  .option("--approver <user>", "may read plans, and submit this user's signatures")
+  .option("--tenant <name>", "sees and touches only this tenant")
   .option("--ttl <duration>", "how long it lives, up to 24h (default: 1h)", readDuration)
   .addHelpText("after", examples("token --agent refunds", "token --operator --ttl 10m"))
   .action(run(async () => (await import("./commands/token.ts")).token));

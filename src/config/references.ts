@@ -1,6 +1,7 @@
 /** What can be checked without asking a server: every name refers to something, and keys fit together. */
 
 import { listOf } from "../model/json.ts";
+import { checkIdentity } from "./identity-references.ts";
 import { checkLabels } from "./label-references.ts";
 import { checkObjects } from "./object-references.ts";
 import { checkApprovers, checkPreview } from "./plan-references.ts";
@@ -38,6 +39,7 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
 
   checkObjects(spec, report);
   checkLabels(spec, report);
+  checkIdentity(spec, needRoles, report);
   for (const [name, { approval }] of Object.entries(spec.labels))
     checkApproval(approval, ["labels", name, "approval"]);
   for (const [name, server] of Object.entries(spec.servers)) checkServer(server, ["servers", name], report);

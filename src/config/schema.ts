@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
-import { publicUrl } from "./identity-schema.ts";
+import { agentIdentityKeys, identity, publicUrl } from "./identity-schema.ts";
 import { environmentKeys, identifier, objectType, policies, toolObjectKeys } from "./policy-schema.ts";
 import { approval, constraint, stepAllowSchema } from "./rule-schema.ts";
 import { anomaliesSchema, screenSchema } from "./screen-schema.ts";
@@ -175,6 +175,7 @@ const agent = z.strictObject({
     .strictObject({ asserted: z.literal(true), roles: z.array(name) })
     .optional()
     .describe("The orchestrator names users who are not in this file."),
+  ...agentIdentityKeys,
   idle: duration(30).optional().describe("A hosted run ends after this long with no client. Default: 1h."),
   list: z
     .enum(["current", "reachable"])
@@ -230,6 +231,7 @@ export const mainFileSchema = z.strictObject({
     .prefault({}),
   ...environmentKeys,
   policies,
+  identity,
   notify: section(name, noticeTarget).describe("Where to announce pending and decided plans, and anomalies."),
   ...sections,
 });

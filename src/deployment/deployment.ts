@@ -23,6 +23,7 @@ import { ScreenStage } from "../gateway/stages/screen.ts";
 import { listSome, messageOf } from "../model/text.ts";
 import type { Courier } from "../notices/courier.ts";
 import { Policy } from "../policy/policy.ts";
+import { Identities } from "./identities.ts";
 import { pinsFrom, readPins, rememberPins, writeLock } from "./pins.ts";
 import { openSite, type Site, type SiteOptions } from "./site.ts";
 
@@ -32,6 +33,7 @@ const LOCK_POLL_MS = 500;
 /** Broker and gateway, put together for one configuration. Every door opens onto one of these. */
 export class Deployment {
   readonly tokens: Tokens;
+  readonly identities: Identities;
   readonly scopes: Scopes;
   readonly broker: Broker;
   readonly delegations: Delegations;
@@ -55,9 +57,10 @@ export class Deployment {
     const current = (): Policy => this.policy;
     this.url = config.spec.url;
     this.tokens = new Tokens(state.keyring, config.spec.name);
+    this.identities = new Identities(site, this.tokens, () => this.url);
     this.scopes = new Scopes(store.grants);
     this.plans = new PlanBook(store, config.spec);
-    this.broker = new Broker(store, this.tokens, this.scopes, this.plans, current);
+    this.broker = new Broker(store, this.tokens, this.scopes, this.plans, this.identities.runUsers, current);
     this.delegations = new Delegations(store, this.broker, this.scopes, current);
     this.authenticator = new Authenticator(this.tokens, store.grants, this.scopes, current);
     const evidence = new Evidence(hashKey, redactor);
@@ -134,6 +137,11 @@ export class Deployment {
     );
     if (withheld.length > 0)
       log(`Withheld until \`remit pin\` accepts them: ${listSome(withheld.map(({ id }) => id))}.`);
+  }
+
+  /** The token that the run's user last showed, while it holds. It is for their issuer alone. */
+  userTokenOf(run: string): Promise<string | undefined> {
+    return this.identities.runUsers.tokens.of(run);
   }
 
   async close(): Promise<void> {

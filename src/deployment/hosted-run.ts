@@ -1,7 +1,9 @@
+import type { ProvenUser } from "../broker/identity/users.ts";
 import { Capability } from "../gateway/capability.ts";
 import type { Grant, Inputs, Run, SealedScope } from "../model/grant.ts";
 import { sha256 } from "../model/ids.ts";
 import { canonicalJson } from "../model/json.ts";
+import { supersedes } from "../model/login.ts";
 import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { messageOf } from "../model/text.ts";
@@ -12,6 +14,7 @@ import type { Deployment } from "./deployment.ts";
 export interface Hosting {
   agent: string;
   user: string;
+  tenant?: string;
   workspace: string;
   inputs: Inputs;
 }
@@ -40,16 +43,22 @@ export class HostedRun {
   private constructor(
     private readonly deployment: Deployment,
     private readonly hosting: Hosting,
+    private proven: ProvenUser | undefined,
   ) {
     this.#key = sha256(canonicalJson(hosting));
   }
 
-  static async attach(deployment: Deployment, hosting: Hosting): Promise<HostedRun> {
-    const hosted = new HostedRun(deployment, hosting);
+  static async attach(deployment: Deployment, hosting: Hosting, proven?: ProvenUser): Promise<HostedRun> {
+    const hosted = new HostedRun(deployment, hosting, proven);
     const run = await hosted.#stored();
     if (run && (await hosted.#hasLapsed(run))) await deployment.broker.endRun(run.agent, run.id);
     await hosted.#refresh();
     return hosted;
+  }
+
+  /** For a remote client's token. If it is the issuer's latest word, the next request gets a grant under it. */
+  offerLogin(proven: ProvenUser): void {
+    if (supersedes(proven.login, this.proven?.login, Date.now())) this.proven = proven;
   }
 
   /** A live grant or, where none can be had, the last one, under which calls are refused and recorded. */
@@ -109,7 +118,8 @@ export class HostedRun {
     if (
       capability.standing.ended ||
       capability.policy !== this.deployment.policy ||
-      Date.now() >= this.#renewAt
+      Date.now() >= this.#renewAt ||
+      (this.proven && supersedes(this.proven.login, capability.grant.login, Date.now()))
     )
       return false;
     // A restored server comes back only with a new grant.
@@ -121,6 +131,7 @@ export class HostedRun {
   async #refresh(): Promise<void> {
     const { broker, policy } = this.deployment;
     const { agent, user, inputs, workspace } = this.hosting;
+    const { proven } = this;
     const run = await this.#stored();
     const policyIsNew = this.capability?.policy !== policy;
     if (run) {
@@ -131,8 +142,8 @@ export class HostedRun {
     }
     try {
       const issued = run
-        ? broker.renew(run.id, { agent, body: {} })
-        : broker.startRun({ agent, body: { user, inputs } }, { key: this.#key, workspace });
+        ? broker.renew(run.id, { agent, body: {}, proven })
+        : broker.startRun({ agent, body: { user, inputs }, proven }, { key: this.#key, workspace });
       await this.#adopt((await issued).grant);
     } catch (error) {
       if (error instanceof RequestError && (error.code === "conflict" || error.code === "run_ended"))
@@ -157,7 +168,9 @@ export class HostedRun {
       (least, { ttl_ms }) => Math.min(least, ttl_ms),
       grant.expiresAt - grant.issuedAt,
     );
-    this.#renewAt = grant.issuedAt + 0.75 * shortestMs;
+    // A renewal cannot outlast the login, so there is no use in making one early.
+    const endsWithLogin = grant.issuedAt + shortestMs === grant.login?.holdsUntil;
+    this.#renewAt = grant.issuedAt + (endsWithLogin ? 1 : 0.75) * shortestMs;
     this.onChange?.(this.capability);
   }
 }

@@ -11,10 +11,11 @@ import { reachableSteps } from "../policy/workflow.ts";
 import { Confirmations } from "./confirm.ts";
 import type { Answer, Host, McpRequest } from "./request.ts";
 import { askForRoots, takeRoots } from "./roots.ts";
+import type { Session } from "./session.ts";
 
 export class HostedTools implements Host {
   readonly #confirmations: Confirmations;
-  #listed: { tools: JsonObject[]; stateless: boolean } | undefined;
+  readonly #listed = new WeakMap<Session, { tools: JsonObject[]; stateless: boolean }>();
 
   constructor(
     private readonly deployment: Deployment,
@@ -23,22 +24,23 @@ export class HostedTools implements Host {
     this.#confirmations = new Confirmations(deployment.plans);
   }
 
-  listTools({ capability, exchange: { stateless } }: McpRequest): JsonObject[] {
+  listTools({ capability, exchange: { stateless, session } }: McpRequest): JsonObject[] {
     const tools = this.#list(capability, stateless);
-    this.#listed = { tools, stateless };
+    this.#listed.set(session, { tools, stateless });
     return tools;
   }
 
-  listsAsBefore(): boolean {
-    const listed = this.#listed;
+  listsAsBefore(session: Session): boolean {
+    const listed = this.#listed.get(session);
     return (
       listed !== undefined &&
       isDeepStrictEqual(listed.tools, this.#list(this.run.capability, listed.stateless))
     );
   }
 
-  keepAlive(): Promise<void> {
-    return this.run.keepAlive();
+  async keepAlive(session: Session): Promise<void> {
+    await this.run.keepAlive();
+    session.capability = this.run.capability;
   }
 
   #list(capability: Capability, stateless: boolean): JsonObject[] {
@@ -73,7 +75,7 @@ export class HostedTools implements Host {
         exchange,
       );
       // The client hears of its new tools before the model does.
-      if (isRequest) await door.watcher.poll();
+      if (isRequest) await door.watcher.poll(this);
       if (!(answer instanceof Refusal)) return answer;
       if (answer.details.reason === "hidden") return this.#withHint(answer, capability, call);
       if (answer.code !== "approval_required") return answer;

@@ -21,6 +21,6 @@ export function bearerToken(authorization: string | undefined): string {
   return authorization?.slice(0, 7).toLowerCase() === "bearer " ? authorization.slice(7) : "";
 }
 
-export function challengeFor(token: string): string {
-  return token ? 'Bearer realm="remit", error="invalid_token"' : 'Bearer realm="remit"';
+export function challengeFor(token: string, error = "invalid_token"): string {
+  return token ? `Bearer realm="remit", error="${error}"` : 'Bearer realm="remit"';
 }

@@ -1,4 +1,4 @@
-/** `/mcp`: MCP over Streamable HTTP. It sits directly on node:http, because every call passes here. */
+/** `/mcp` and `/mcp/{agent}`: MCP over Streamable HTTP. It sits directly on node:http, because every call passes here. */
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Deployment } from "../deployment/deployment.ts";
 import { Rejection } from "../gateway/authenticate.ts";
@@ -6,7 +6,9 @@ import type { Capability } from "../gateway/capability.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import { RPC_ERROR } from "../model/protocol.ts";
 import { Refusal } from "../model/refusal.ts";
+import { RequestError } from "../model/request-error.ts";
 import { StoreError } from "../store/store.ts";
+import { answerInRun } from "./hosted-answer.ts";
 import { bearerToken, challengeFor, readBody } from "./http-body.ts";
 import { checkHeaders } from "./http-headers.ts";
 import { Responder } from "./http-response.ts";
@@ -22,6 +24,8 @@ import {
   requestTooLarge,
 } from "./messages.ts";
 import { answer, envelopeOf, take } from "./methods.ts";
+import { type RemoteResource, remoteChallenge } from "./remote-resource.ts";
+import { type RemoteRun, RemoteRuns } from "./remote-runs.ts";
 import type { Door } from "./request.ts";
 import { Exchange, Session } from "./session.ts";
 import { translate } from "./translate.ts";
@@ -37,6 +41,7 @@ interface Visit {
   responder: Responder;
   capability: Capability;
   session: Session;
+  hosted: RemoteRun | undefined;
 }
 
 interface Outgoing {
@@ -46,22 +51,28 @@ interface Outgoing {
 
 export class McpEndpoint {
   readonly #door: Door;
+  readonly #remoteRuns: RemoteRuns;
   readonly #sessions: HttpSessions;
   readonly #resumptions: Resumptions;
 
   constructor(private readonly deployment: Deployment) {
     this.#door = { deployment, watcher: new Watcher(deployment) };
+    this.#remoteRuns = new RemoteRuns(this.#door);
     this.#sessions = new HttpSessions(deployment.evidence, deployment.policy.limits.sessions);
     this.#resumptions = new Resumptions(deployment.policy.limits);
   }
 
-  async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  /** The bearer is a grant's token or, at a `remote` resource, the user's access token. */
+  async serve(request: IncomingMessage, response: ServerResponse, remote?: RemoteResource): Promise<void> {
     const { authenticator, gateway, policy } = this.deployment;
     let responder = new Responder(response);
     const token = bearerToken(request.headers.authorization);
     let id: Json = null;
     try {
-      const capability = authenticator.known(token) ?? (await authenticator.verify(token));
+      const hosted = remote && (await this.#remoteRuns.enter(remote, token));
+      const capability = hosted
+        ? await hosted.run.current()
+        : (authenticator.known(token) ?? (await authenticator.verify(token)));
       if (capability instanceof Rejection)
         throw await gateway.reject(capability, capability.grant && (await toolAskedFor(request)));
       const session = this.#sessions.find(
@@ -74,7 +85,7 @@ export class McpEndpoint {
           message: "Session not found. Start a new one with initialize.",
         });
       responder = this.#resumptions.responderFor(request, response, capability) ?? responder;
-      const visit = { request, response, responder, capability, session };
+      const visit = { request, response, responder, capability, session, hosted };
       if (request.method !== "POST") return await this.#serveSession(visit);
 
       const body = await readBody(request, policy.limits.request_bytes);
@@ -92,7 +103,8 @@ export class McpEndpoint {
       return reply ? responder.finish(reply.status, reply.message) : responder.end(202);
     } catch (error) {
       const refusal = error instanceof StoreError ? gateway.refusalFor(error) : error;
-      if (refusal instanceof Refusal) return turnAway(responder, refusal, id, token);
+      if (refusal instanceof Refusal) return turnAway(responder, refusal, id, token, remote);
+      if (remote && error instanceof RequestError) return refuseRun(responder, error, token, remote);
       responder.fail(
         error instanceof ProtocolError ? 400 : 500,
         id,
@@ -107,11 +119,11 @@ export class McpEndpoint {
   }
 
   async #receive(
-    { request, response, responder, capability, session: found }: Visit,
+    { request, response, responder, capability, session: found, hosted }: Visit,
     message: Message,
   ): Promise<Outgoing | undefined> {
     if (!isRequest(message)) {
-      await this.#checkLive(capability);
+      if (!hosted) await this.#checkLive(capability);
       take(this.#door, found, message);
       return undefined;
     }
@@ -126,8 +138,14 @@ export class McpEndpoint {
     if (envelope) response.on("close", () => exchange.outlet && exchange.cancellation.cancel());
     else session.begin(id, exchange.cancellation);
     try {
-      const answered = await answer({ door: this.#door, capability, exchange, id, params }, method);
-      if (answered instanceof Refusal && (answered.concernsToken || answered.code === "overloaded"))
+      const answered = await (hosted
+        ? answerInRun(hosted.run, { door: hosted.door, exchange, id, params }, method)
+        : answer({ door: this.#door, capability, exchange, id, params }, method));
+      // A hosted run's grant is not the client's token, so logging in again would not help.
+      if (
+        answered instanceof Refusal &&
+        ((answered.concernsToken && !hosted) || answered.code === "overloaded")
+      )
         throw answered;
       if (opens) responder.headers = ["mcp-session-id", this.#sessions.name(session)];
       if (exchange.cancellation.cancelled) return undefined;
@@ -147,8 +165,10 @@ export class McpEndpoint {
   }
 
   /** GET opens a session's stream of notifications or resumes a response, and DELETE ends the session. */
-  async #serveSession({ request, response, responder, capability, session }: Visit): Promise<void> {
-    await this.#checkLive(capability);
+  async #serveSession({ request, response, responder, capability, session, hosted }: Visit): Promise<void> {
+    await this.#checkLive(capability).catch((refusal: Refusal) => {
+      throw hosted && refusal.concernsToken ? new RequestError("revoked", refusalText(refusal)) : refusal;
+    });
     const id = request.headers["mcp-session-id"];
     if (typeof id !== "string" || (request.method !== "GET" && request.method !== "DELETE")) {
       responder.headers = ["allow", "POST"];
@@ -168,7 +188,7 @@ export class McpEndpoint {
     const outlet = responder.event;
     // Of several streams of one session, the newest hears.
     const notify = (method: string): void => void (session.outlet === outlet && outlet({ method }));
-    const watch = { session, notify, end: (): void => responder.end(200) };
+    const watch = { session, host: hosted?.door.host, notify, end: (): void => responder.end(200) };
     const overload = watcher.add(watch);
     if (overload) throw overload;
     session.outlet = outlet;
@@ -182,16 +202,34 @@ export class McpEndpoint {
   }
 }
 
-function turnAway(responder: Responder, refusal: Refusal, id: Json, token: string): void {
+function turnAway(
+  responder: Responder,
+  refusal: Refusal,
+  id: Json,
+  token: string,
+  remote?: RemoteResource,
+): void {
   const { code, decision, details, concernsToken } = refusal;
   responder.headers = concernsToken
-    ? ["www-authenticate", challengeFor(token)]
+    ? ["www-authenticate", remote ? remoteChallenge(remote, token) : challengeFor(token)]
     : ["retry-after", String(details.retryAfterSeconds ?? 1)];
   responder.fail(concernsToken ? 401 : code === "overloaded" ? 429 : 503, id, {
     code: RPC_ERROR.refused,
     message: refusalText(refusal),
     data: { code, decision },
   });
+}
+
+function refuseRun(
+  responder: Responder,
+  { code, status, message }: RequestError,
+  token: string,
+  remote: RemoteResource,
+): void {
+  const isLapsed = code === "login_expired";
+  if (isLapsed || code === "insufficient_scope")
+    responder.headers = ["www-authenticate", remoteChallenge(remote, token, isLapsed ? undefined : code)];
+  responder.fail(isLapsed ? 401 : status, null, { code: RPC_ERROR.refused, message, data: { code } });
 }
 
 async function toolAskedFor(request: IncomingMessage): Promise<string | undefined> {

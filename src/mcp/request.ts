@@ -4,7 +4,7 @@ import type { Capability } from "../gateway/capability.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import type { Refusal } from "../model/refusal.ts";
 import type { Reply } from "../upstreams/caller.ts";
-import type { Exchange } from "./session.ts";
+import type { Exchange, Session } from "./session.ts";
 import type { Watcher } from "./watcher.ts";
 
 export type Answer = Reply | Refusal;
@@ -13,9 +13,9 @@ export type Answer = Reply | Refusal;
 export interface Host {
   listTools(request: McpRequest): JsonObject[];
   /** Whether the list of tools that the client last got is still right. */
-  listsAsBefore(): boolean;
+  listsAsBefore(session: Session): boolean;
   /** Follows a renewal, so that the end of the old grant is not taken for a change. */
-  keepAlive(): Promise<void>;
+  keepAlive(session: Session): Promise<void>;
   callTool(request: McpRequest, call: Call): Promise<Answer>;
 }
 
@@ -24,6 +24,8 @@ export interface Door {
   deployment: Deployment;
   watcher: Watcher;
   host?: Host;
+  /** Its client needs no token, and so may listen while there is no grant. */
+  isLocal?: true;
 }
 
 export interface McpRequest {

@@ -4,14 +4,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Deployment } from "../deployment/deployment.ts";
 import type { HostedRun } from "../deployment/hosted-run.ts";
 import { type JsonObject, stringifyJson } from "../model/json.ts";
-import { Refusal } from "../model/refusal.ts";
-import { StoreError } from "../store/store.ts";
 import { readLines } from "../upstreams/lines.ts";
+import { answerInRun } from "./hosted-answer.ts";
 import { HostedTools } from "./hosted-tools.ts";
 import { errorFor, isRequest, type Message, readMessages, requestTooLarge } from "./messages.ts";
-import { answer, envelopeOf, take } from "./methods.ts";
+import { envelopeOf, take } from "./methods.ts";
 import { idFromEdges } from "./oversized.ts";
-import type { Answer, Door, McpRequest } from "./request.ts";
+import type { Door } from "./request.ts";
 import { Exchange, type Outlet, Session } from "./session.ts";
 import { translate } from "./translate.ts";
 import { Watcher } from "./watcher.ts";
@@ -33,7 +32,7 @@ export class StdioDoor {
     private readonly output: Writable,
   ) {
     const host = new HostedTools(deployment, run);
-    this.#door = { deployment, watcher: new Watcher(deployment, host), host };
+    this.#door = { deployment, watcher: new Watcher(deployment), host, isLocal: true };
     this.#session = new Session(run.capability);
     run.onChange = (capability) => {
       this.#session.capability = capability;
@@ -91,7 +90,7 @@ export class StdioDoor {
     try {
       const exchange = new Exchange(session, this.#send, envelopeOf(params));
       session.begin(id, exchange.cancellation);
-      const answered = await this.#answer({ door: this.#door, exchange, id, params }, method);
+      const answered = await answerInRun(this.run, { door: this.#door, exchange, id, params }, method);
       exchange.outlet = undefined;
       return exchange.cancellation.cancelled
         ? undefined
@@ -104,27 +103,12 @@ export class StdioDoor {
     }
   }
 
-  async #answer(request: Omit<McpRequest, "capability">, method: string): Promise<Answer> {
-    try {
-      for (let capability = await this.run.current(); ; ) {
-        const answered = await answer({ ...request, capability }, method);
-        if (!(answered instanceof Refusal && answered.concernsToken)) return answered;
-        // The grant was renewed under the request, perhaps by another client of the same run. Nothing was sent.
-        const newer = await this.run.current();
-        if (newer.grant.id === capability.grant.id) return answered;
-        capability = newer;
-      }
-    } catch (error) {
-      if (error instanceof StoreError) return this.deployment.gateway.refusalFor(error);
-      throw error;
-    }
-  }
-
   #startNotifying(): void {
     if (this.#session.outlet) return;
     this.#session.outlet = this.#send;
     this.#door.watcher.add({
       session: this.#session,
+      host: this.#door.host,
       notify: (method) => this.#send({ method }),
       end: () => {},
     });

@@ -66,7 +66,7 @@ export async function listen(request: McpRequest): Promise<Answer> {
   exchange.cancellation.onCancel = end;
   const notify = (method: string): void => void (lists.some(([, name]) => name === method) && emit(method));
   // A hosted run's grant comes back when it is renewed or restored.
-  const watch = { session: exchange.session, notify, end: door.host ? () => {} : end };
+  const watch = { session: exchange.session, host: door.host, notify, end: door.isLocal ? () => {} : end };
   try {
     const overload = door.watcher.add(watch);
     if (overload) return overload;

@@ -9,6 +9,7 @@ const POLL_MS = 500;
 
 export interface Watch {
   session: Session;
+  host?: Host;
   notify(method: string): void;
   /** The grant has ended, or Remit is stopping. */
   end(): void;
@@ -19,10 +20,7 @@ export class Watcher {
   readonly #states = new Map<Watch, Promise<string | undefined>>();
   readonly #timer = setInterval(() => void this.poll(), POLL_MS).unref();
 
-  constructor(
-    private readonly deployment: Deployment,
-    private readonly host?: Host,
-  ) {
+  constructor(private readonly deployment: Deployment) {
     deployment.site.upstreams.onListChanged = (server, method) => {
       for (const { session, notify } of this.#states.keys())
         if (session.capability.permitsOn(server).length > 0) notify(method);
@@ -43,14 +41,16 @@ export class Watcher {
     this.#states.delete(watch);
   }
 
-  async poll(): Promise<void> {
+  /** With `host`, only that run's clients. */
+  async poll(host?: Host): Promise<void> {
     for (const [watch, earlier] of this.#states) {
+      if (host && watch.host !== host) continue;
       const later = this.#stateOf(watch);
       this.#states.set(watch, later);
       const state = await later;
       if (state !== (await earlier)) {
         const { others } = watch.session.capability.policy.catalog;
-        if (!this.host?.listsAsBefore()) watch.notify(LIST_CHANGES.toolsListChanged);
+        if (!watch.host?.listsAsBefore(watch.session)) watch.notify(LIST_CHANGES.toolsListChanged);
         if (others.some(({ kind }) => kind === "prompt")) watch.notify(LIST_CHANGES.promptsListChanged);
         if (others.some(({ kind }) => kind === "resource")) watch.notify(LIST_CHANGES.resourcesListChanged);
       }
@@ -63,8 +63,8 @@ export class Watcher {
     for (const watch of this.#states.keys()) watch.end();
   }
 
-  async #stateOf({ session }: Watch): Promise<string | undefined> {
-    if (this.host) await this.host.keepAlive();
+  async #stateOf({ session, host }: Watch): Promise<string | undefined> {
+    if (host) await host.keepAlive(session);
     return this.deployment.gateway.stateOf(session.capability);
   }
 }

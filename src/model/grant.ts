@@ -1,5 +1,6 @@
 import { sha256 } from "./ids.ts";
 import { canonicalJson, type Scalar } from "./json.ts";
+import type { Login } from "./login.ts";
 import type { Scope } from "./scope.ts";
 
 export type Inputs = Record<string, Scalar | Scalar[]>;
@@ -9,6 +10,8 @@ export interface Actor {
   agent: string;
   user: string;
   tenant?: string;
+  /** Where the user came from a token. */
+  login?: Login;
 }
 
 export interface Run extends Actor {

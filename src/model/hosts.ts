@@ -43,3 +43,9 @@ export function hostPatternCovers(wide: string, narrow: string): boolean {
 export function isLoopback(host: string): boolean {
   return host === "localhost" || host === "[::1]" || host === "::1" || /^127(\.\d+){3}$/.test(host);
 }
+
+/** Whether nobody on the way can change what comes from this URL. */
+export function isPrivateTransport(text: string): boolean {
+  const url = URL.parse(text);
+  return url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url.hostname));
+}

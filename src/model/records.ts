@@ -27,6 +27,8 @@ export interface GrantRecord extends Subjects {
   /** For a sub-agent: the grants above it, from the step's down. */
   chain?: string[];
   isolated?: boolean;
+  /** Where the user came from a token: its issuer, and the claimed values that gave roles. */
+  login?: { issuer: string; groups: string[] };
   tenant?: string;
   step: string;
   token?: string;
@@ -125,6 +127,7 @@ export type JournalRecord =
       (
         | { kind: "tools"; visible: string; tools: string[] }
         | { kind: "run_ended" }
+        | { kind: "assertion"; assertion: string }
         | { kind: "request"; decision: string; from: string; step: string; reason_hash: string }
         | { kind: "artifact"; labels: string[] }
         | { kind: "artifact_read"; labels: string[]; by: string }

@@ -5,6 +5,9 @@ const STATUS = {
   input_missing: 400,
   forbidden: 403,
   user_not_allowed: 403,
+  user_token_invalid: 403,
+  login_expired: 403,
+  insufficient_scope: 403,
   step_not_allowed: 403,
   scope_not_allowed: 403,
   delegation_not_allowed: 403,
@@ -18,6 +21,7 @@ const STATUS = {
   plan_changed: 409,
   request_too_large: 413,
   idempotency_key_reused: 422,
+  issuer_unavailable: 503,
 } as const;
 
 export type RequestErrorCode = keyof typeof STATUS;

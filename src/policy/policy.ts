@@ -15,6 +15,7 @@ import { type Budget, fileBudget, linkBudget } from "./budget.ts";
 import { Catalog, type Tool } from "./catalog.ts";
 import { checkObjectRules, checkObjectTypes } from "./check-objects.ts";
 import { checkStep, checkTool } from "./check-rules.ts";
+import { type Identity, identify } from "./identify.ts";
 import { lookupIn } from "./inputs.ts";
 import { compileFlows, type ToolFlow } from "./labels.ts";
 import type { CedarLayer } from "./layers/cedar-layer.ts";
@@ -22,12 +23,6 @@ import { compileLayers } from "./layers/compile.ts";
 import { narrowScope } from "./narrow.ts";
 import { clausePath, grantedPermit } from "./rule.ts";
 import { type Agent, compileAgent, reachableSteps, type Step } from "./workflow.ts";
-
-export interface Identity {
-  roles: string[];
-  tenant?: string;
-  attributes?: Record<string, string>;
-}
 
 /** One version of the configuration with its pins: everything that a decision depends on, but for state. */
 export class Policy {
@@ -99,25 +94,8 @@ export class Policy {
     return step;
   }
 
-  identify({ agent: agentName, user, tenant }: Actor): Identity {
-    const agent = this.agent(agentName);
-    const listed = own(this.config.spec.users, user);
-    if (!listed) {
-      if (agent.assertedRoles) return { roles: agent.assertedRoles, tenant };
-      throw new RequestError(
-        "user_not_allowed",
-        `There is no user "${user}", and ${agent.name} serves only listed users.`,
-        agent.source,
-      );
-    }
-    if (tenant !== undefined && tenant !== listed.tenant) {
-      throw new RequestError(
-        "user_not_allowed",
-        `${user} does not belong to the tenant "${tenant}".`,
-        this.config.sourceOf(["users", user]),
-      );
-    }
-    return listed;
+  identify(actor: Actor): Identity {
+    return identify(this.config, this.agent(actor.agent), actor);
   }
 
   /** The user's roles ∩ the step's rules ∩ the declared tools, narrowed to `requested`. */

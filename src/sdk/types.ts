@@ -43,12 +43,15 @@ export interface Manifest extends Omit<Written, "budget"> {
 
 export interface StepRequest<Agent extends AgentTypes = AgentTypes> {
   inputs?: Lossless<Agent["inputs"]>;
+  /** The user's ID token or access token. A newer one extends the run's login. */
+  user_token?: string;
   /** Less than the step permits, written as in remit.yaml. */
   allow?: Manifest["allow"];
 }
 
 export interface StartRequest<Agent extends AgentTypes = AgentTypes> extends StepRequest<Agent> {
-  user: string;
+  /** A name, where the agent takes one on its orchestrator's word. */
+  user?: string;
   tenant?: string;
   purpose?: string;
 }

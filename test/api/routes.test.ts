@@ -83,7 +83,7 @@ test.each(Object.keys(CASES))("%s answers each caller as expected, and as docume
     if (status !== 204) expect(routes.get(line).reply.parse(body)).toEqual(body);
     if (given.body) expect(misfits(requestBody, "application/json", given.body)).toEqual([]);
     else expect(requestBody?.required).toBeFalsy();
-    const bearer = { agent: "agent", otherAgent: "agent", operator: "operator" }[caller] ?? "grant";
+    const bearer = /agent|operator|auditor|approver/.exec(caller.toLowerCase())?.[0] ?? "grant";
     if (outcomes.nobody >= 400) expect(security).toContainEqual({ [bearer]: [] });
     else expect(security).toEqual([]);
     if (!line.startsWith("GET")) scene = undefined;

@@ -1,10 +1,15 @@
 // A fresh run with a sub-agent, and a bearer for each kind of caller.
 import { expect } from "vitest";
-import { Fixture, type Remit, readPlan, serve, tool } from "../support/index.ts";
+import { signDecision } from "../../src/broker/approvals/artifact.ts";
+import { Signatory } from "../../src/broker/approvals/approver-keys.ts";
+import { openSqliteStore } from "../../src/store/sqlite/open.ts";
+import { addApprovers, passphraseOf, Fixture, type Remit, readPlan, serve, tool } from "../support/index.ts";
 
-export function serveShop() {
+let ann: Signatory;
+
+export async function serveShop() {
   const shop = new Fixture({ tools: { get: tool({ id: "string" }), refund: tool({ amount: "number" }) } });
-  return serve(`
+  const remit = await serve(`
 version: 1
 name: api
 servers:
@@ -15,19 +20,28 @@ servers:
     tools:
       get: { effect: read }
       refund: { effect: irreversible, spend: { arg: amount, currency: USD } }
+identity: { users: { corp: { issuer: "https://login.invalid", audience: api } } }
 roles: { support: [shop.*] }
 users: { ann: { roles: [support], tenant: acme } }
 budgets: { desk: { spend: { USD: { run: 100 } }, writes: { run: 5 } } }
 agents:
   clerk:
     budget: desk
+    users: { asserted: true, roles: [] }
     inputs: [order]
     start: work
     steps: { work: { delegate: true, next: [work], allow: { shop.get: {}, shop.refund: { approval: confirm } } } }
   other:
+    remote: true
+    users: { asserted: true, roles: [] }
     start: work
     steps: { work: { allow: { shop.get: {} } } }
 `);
+  await addApprovers(remit, "ann");
+  const store = await openSqliteStore(remit.project.state);
+  ann = await Signatory.unlock(await store.approvers.current("ann"), passphraseOf("ann"));
+  await store.close();
+  return remit;
 }
 
 export type Scene = Awaited<ReturnType<typeof setScene>>;
@@ -57,6 +71,12 @@ export async function setScene(remit: Remit) {
       agent,
       otherAgent: await remit.credential("other"),
       operator: await remit.operatorCredential(),
+      auditor: await remit.token("--auditor"),
+      approver: await remit.token("--approver", "ann"),
+      foreignAgent: await remit.token("--agent", "clerk", "--tenant", "globex"),
+      foreignOperator: await remit.token("--operator", "--tenant", "globex"),
+      foreignAuditor: await remit.token("--auditor", "--tenant", "globex"),
+      foreignApprover: await remit.token("--approver", "gus", "--tenant", "globex"),
       parent: parent.token,
       child: child.token,
       otherRun: otherRun.token,
@@ -67,6 +87,10 @@ export async function setScene(remit: Remit) {
       const { refusal } = await remit.call(parent, "shop__refund", { amount: 5 });
       const { plan, hash } = await readPlan(remit, parent, refusal.plan);
       return { plan, hash };
+    },
+    async sign() {
+      const { plan, hash } = await this.park();
+      return { plan, body: { signed: await signDecision(ann, hash, { verdict: "reject" }) } };
     },
     async finishedChild() {
       const { grant, token } = await delegate();

@@ -51,14 +51,15 @@ export class Remit {
   }
 
   credential(agent: string) {
-    return this.#token("--agent", agent);
+    return this.token("--agent", agent);
   }
 
   operatorCredential() {
-    return this.#token("--operator");
+    return this.token("--operator");
   }
 
-  #token(...options: string[]) {
+  /** What `remit token` prints for these options. */
+  token(...options: string[]) {
     const key = options.join(" ");
     if (!this.#credentials.has(key)) this.#credentials.set(key, this.project.succeed("token", ...options));
     return this.#credentials.get(key);

@@ -2,10 +2,24 @@ import { z } from "zod";
 import { claimFor, earlierReply } from "../../broker/once.ts";
 import { readRequest, revocationRequest, rotationRequest } from "../../broker/requests.ts";
 import { listRevocations, restore, revoke } from "../../broker/revocations.ts";
+import type { RevocationTarget } from "../../model/grant.ts";
+import { RequestError } from "../../model/request-error.ts";
 import { time } from "../replies.ts";
-import { type Route, route } from "../route.ts";
+import { type ApiRequest, type Route, route } from "../route.ts";
 
 const target = z.object(revocationRequest.shape);
+
+async function targetIn(
+  { deployment, tenant }: ApiRequest<never>,
+  given: unknown,
+): Promise<RevocationTarget> {
+  const named = readRequest(revocationRequest, given);
+  if (await deployment.identities.tenancy.allows(tenant, named)) return named;
+  throw new RequestError(
+    "not_found",
+    `The tenant "${tenant}" has no ${named.kind} "${named.id}" of its own.`,
+  );
+}
 
 export const OPERATOR_ROUTES: Route[] = [
   route("GET /v1/revocations", {
@@ -14,7 +28,14 @@ export const OPERATOR_ROUTES: Route[] = [
     access: "operator",
     status: 200,
     reply: z.object({ revocations: z.array(target.extend({ revoked_at: time })) }),
-    handle: async ({ deployment }) => ({ revocations: await listRevocations(deployment.site.state.store) }),
+    byTenant: true,
+    handle: async ({ deployment: { site, identities }, tenant }) => ({
+      revocations: await identities.tenancy.filter(
+        tenant,
+        await listRevocations(site.state.store),
+        (named) => named,
+      ),
+    }),
   }),
   route("POST /v1/revocations", {
     name: "revoke",
@@ -23,16 +44,24 @@ export const OPERATOR_ROUTES: Route[] = [
     body: revocationRequest,
     status: 201,
     reply: target.extend({ grants: z.int().describe("How many live grants it reached.") }),
-    handle: ({ deployment: { site }, caller, body }) =>
-      revoke(site.state.store, readRequest(revocationRequest, body), caller, site.config.spec),
+    byTenant: true,
+    async handle(request) {
+      const { state, config } = request.deployment.site;
+      return revoke(state.store, await targetIn(request, request.body), request.caller, config.spec);
+    },
   }),
   route("DELETE /v1/revocations/:kind/:id", {
     name: "restore",
     summary: "Allow new grants again",
     access: "operator",
     status: 204,
-    handle: ({ deployment, caller, path }) =>
-      restore(deployment.site.state.store, readRequest(revocationRequest, { ...path }), caller),
+    byTenant: true,
+    handle: async (request) =>
+      restore(
+        request.deployment.site.state.store,
+        await targetIn(request, { ...request.path }),
+        request.caller,
+      ),
   }),
   route("POST /v1/keys/rotate", {
     name: "rotateKey",

@@ -1,18 +1,55 @@
-import { attest, cancelPlan, findPlan } from "../../broker/approvals/decide.ts";
+import { z } from "zod";
+import { attest, cancelPlan, findPlan, submitSignature } from "../../broker/approvals/decide.ts";
 import { viewPlan } from "../../broker/approvals/view.ts";
-import { confirmRequest, declineRequest, readRequest } from "../../broker/requests.ts";
+import { confirmRequest, declineRequest, readRequest, signatureRequest } from "../../broker/requests.ts";
 import { planReply } from "../replies.ts";
 import { type Route, route } from "../route.ts";
 
+const planQuery = z.strictObject({ run: z.string().optional() });
+
 export const PLAN_ROUTES: Route[] = [
+  route("GET /v1/plans", {
+    name: "listPlans",
+    summary: "List the open plans, oldest first",
+    access: "approver",
+    byTenant: true,
+    query: planQuery,
+    status: 200,
+    reply: z.object({ plans: z.array(planReply) }),
+    async handle({ deployment, tenant, query }) {
+      const open = await deployment.site.state.store.plans.list({
+        ...readRequest(planQuery, query),
+        open: true,
+      });
+      const own = open.filter(({ content }) => tenant === undefined || content.tenant === tenant);
+      return { plans: own.map((plan) => viewPlan(plan)) };
+    },
+  }),
+  route("POST /v1/plans/:plan/signatures", {
+    name: "submitSignature",
+    summary: "Approve or reject a plan, with one's own signature",
+    access: "approver",
+    body: signatureRequest,
+    status: 200,
+    reply: planReply,
+    handle: async ({ deployment, caller, path, body }) =>
+      viewPlan(
+        await submitSignature(
+          deployment.plans,
+          path.plan,
+          readRequest(signatureRequest, body).signed,
+          caller,
+        ),
+      ),
+  }),
   route("GET /v1/plans/:plan", {
     name: "getPlan",
     summary: "Read a plan and its outcome",
-    access: "agent",
+    access: "plan",
     status: 200,
     reply: planReply,
-    handle: async ({ deployment, caller, path }) =>
-      viewPlan(await findPlan(deployment.plans, path.plan, caller)),
+    handle: async ({ deployment, caller, bearer, path }) =>
+      viewPlan(await findPlan(deployment.plans, path.plan, bearer === "approver" ? undefined : caller)),
   }),
   route("POST /v1/plans/:plan/confirm", {
     name: "confirmPlan",

@@ -27,8 +27,8 @@ const runReply = z
   })
   .meta({ id: "Run" });
 
-function petition({ caller, body, idempotencyKey }: ApiRequest<never>): Petition {
-  return { agent: caller, body, idempotencyKey };
+function petition({ caller, tenant, body, idempotencyKey }: ApiRequest<never>): Petition {
+  return { agent: caller, tenant, body, idempotencyKey };
 }
 
 export const RUN_ROUTES: Route[] = [
@@ -36,6 +36,7 @@ export const RUN_ROUTES: Route[] = [
     name: "startRun",
     summary: "Start a run, with a grant for its first step",
     access: "agent",
+    byTenant: true,
     body: startRequest,
     keyed: true,
     status: 201,

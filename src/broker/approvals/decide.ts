@@ -45,10 +45,13 @@ export async function checkSigner(
     );
 }
 
-export function submitSignature(book: PlanBook, id: string, signed: string): Promise<Plan> {
+/** With `sender`, only their own signature is taken. */
+export function submitSignature(book: PlanBook, id: string, signed: string, sender?: string): Promise<Plan> {
   return change(book, id, undefined, async (plan) => {
     const keys = (await book.store.approvers.all()).filter(({ sealed }) => sealed);
     const decision = await readDecision(signed, plan.hash, keys);
+    if ((sender ?? decision.by) !== decision.by)
+      throw new RequestError("approver_not_allowed", "This signature is another person's.");
     await checkSigner(book, plan, decision.by, decision);
     return record(book, plan, decision);
   });

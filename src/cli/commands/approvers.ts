@@ -1,3 +1,4 @@
+import { hasUnlistedUsers } from "../../policy/identify.ts";
 import { currentKey, enrol, Signatory } from "../../broker/approvals/approver-keys.ts";
 import { listKeys } from "../../broker/approvals/export.ts";
 import type { PlanBook } from "../../broker/approvals/plan-book.ts";
@@ -12,8 +13,8 @@ import { operatorName, withPlans, withState } from "../with-state.ts";
 
 export function add(options: CommonOptions & { endorsedBy?: string }, user: string): Promise<void> {
   return withPlans(options, async (book) => {
-    const { users, agents } = book.spec;
-    if (!own(users, user) && !Object.values(agents).some((agent) => agent.users)) {
+    const { users } = book.spec;
+    if (!own(users, user) && !hasUnlistedUsers(book.spec)) {
       throw usageError(
         `There is no user "${user}".`,
         suggest(user, Object.keys(users), "Add them under `users`."),

@@ -30,7 +30,7 @@ export class Vault {
     private readonly stateFolder: string,
   ) {}
 
-  async seal(credential: Credential): Promise<string> {
+  async seal(credential: object): Promise<string> {
     const { CompactEncrypt } = await import("jose/jwe/compact/encrypt");
     return new CompactEncrypt(Buffer.from(JSON.stringify(credential)))
       .setProtectedHeader({ alg: "dir", enc: "A256GCM" })
@@ -38,7 +38,7 @@ export class Vault {
   }
 
   /** Undefined if it was sealed under another key. */
-  async unseal(sealed: string): Promise<Credential | undefined> {
+  async unseal<Value = Credential>(sealed: string): Promise<Value | undefined> {
     const { compactDecrypt } = await import("jose/jwe/compact/decrypt");
     const opened = await compactDecrypt(sealed, this.key()).catch(() => undefined);
     return opened && JSON.parse(Buffer.from(opened.plaintext).toString());
