@@ -29,18 +29,41 @@ interface Case {
 }
 
 const all = (status: number) => Object.fromEntries(CALLERS.map((caller) => [caller, status])) as Outcomes;
-const credentials = { ...all(403), nobody: 401, forger: 401, parent: 401, child: 401, otherRun: 401, ended: 401 };
-const agents = (agent: number, otherAgent = 404) => ({ ...credentials, agent, otherAgent, foreignAgent: 404 });
-const operators = (operator: number, foreignOperator = 404) => ({ ...credentials, operator, foreignOperator });
+const credentials = {
+  ...all(403),
+  nobody: 401,
+  forger: 401,
+  parent: 401,
+  child: 401,
+  otherRun: 401,
+  ended: 401,
+};
+const agents = (agent: number, otherAgent = 404) => ({
+  ...credentials,
+  agent,
+  otherAgent,
+  foreignAgent: 404,
+});
+const operators = (operator: number, foreignOperator = 404) => ({
+  ...credentials,
+  operator,
+  foreignOperator,
+});
 const tokens = { ...all(401), parent: 403, child: 403, otherRun: 403 };
 
 export const CASES: Record<string, Case> = {
   "GET /healthz": { outcomes: all(200) },
   "GET /.well-known/jwks.json": { outcomes: all(200) },
-  "GET /.well-known/oauth-protected-resource/mcp/{agent}": { outcomes: all(200), request: () => ({ agent: "other" }) },
+  "GET /.well-known/oauth-protected-resource/mcp/{agent}": {
+    outcomes: all(200),
+    request: () => ({ agent: "other" }),
+  },
   "GET /openapi.json": { outcomes: all(200) },
 
-  "POST /v1/runs": { outcomes: { ...agents(201, 201), foreignAgent: 403 }, request: () => ({ body: { user: "ann" } }) },
+  "POST /v1/runs": {
+    outcomes: { ...agents(201, 201), foreignAgent: 403 },
+    request: () => ({ body: { user: "ann" } }),
+  },
   "GET /v1/runs/{run}": { outcomes: agents(200), request: (scene) => scene.park() },
   "DELETE /v1/runs/{run}": { outcomes: agents(204) },
   "POST /v1/runs/{run}/steps": { outcomes: agents(201), request: () => ({ body: { step: "work" } }) },
@@ -51,9 +74,18 @@ export const CASES: Record<string, Case> = {
     request: () => ({ body: { step: "work", reason: "To go on." } }),
   },
 
-  "GET /v1/plans": { outcomes: { ...credentials, approver: 200, foreignApprover: 200 }, request: (scene) => scene.park() },
-  "POST /v1/plans/{plan}/signatures": { outcomes: { ...credentials, approver: 200, foreignApprover: 404 }, request: (scene) => scene.sign() },
-  "GET /v1/plans/{plan}": { outcomes: { ...agents(200), approver: 200, foreignApprover: 404 }, request: (scene) => scene.park() },
+  "GET /v1/plans": {
+    outcomes: { ...credentials, approver: 200, foreignApprover: 200 },
+    request: (scene) => scene.park(),
+  },
+  "POST /v1/plans/{plan}/signatures": {
+    outcomes: { ...credentials, approver: 200, foreignApprover: 404 },
+    request: (scene) => scene.sign(),
+  },
+  "GET /v1/plans/{plan}": {
+    outcomes: { ...agents(200), approver: 200, foreignApprover: 404 },
+    request: (scene) => scene.park(),
+  },
   "POST /v1/plans/{plan}/confirm": {
     outcomes: agents(200),
     request: (scene) => scene.park().then(({ plan, hash }) => ({ plan, body: { hash } })),
@@ -86,5 +118,8 @@ export const CASES: Record<string, Case> = {
   "DELETE /v1/revocations/{kind}/{id}": { outcomes: operators(204), request: (scene) => scene.revoke() },
   "GET /v1/journal": { outcomes: { ...credentials, auditor: 200, foreignAuditor: 200 } },
   "GET /v1/journal/verification": { outcomes: { ...credentials, auditor: 200 } },
-  "POST /v1/keys/rotate": { outcomes: operators(201, 403), request: () => ({ body: { compromised: false } }) },
+  "POST /v1/keys/rotate": {
+    outcomes: operators(201, 403),
+    request: () => ({ body: { compromised: false } }),
+  },
 };

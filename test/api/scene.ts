@@ -1,9 +1,9 @@
 // A fresh run with a sub-agent, and a bearer for each kind of caller.
 import { expect } from "vitest";
-import { signDecision } from "../../src/broker/approvals/artifact.ts";
 import { Signatory } from "../../src/broker/approvals/approver-keys.ts";
+import { signDecision } from "../../src/broker/approvals/artifact.ts";
 import { openSqliteStore } from "../../src/store/sqlite/open.ts";
-import { addApprovers, passphraseOf, Fixture, type Remit, readPlan, serve, tool } from "../support/index.ts";
+import { addApprovers, Fixture, passphraseOf, type Remit, readPlan, serve, tool } from "../support/index.ts";
 
 let ann: Signatory;
 

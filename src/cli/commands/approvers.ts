@@ -1,4 +1,3 @@
-import { hasUnlistedUsers } from "../../policy/identify.ts";
 import { currentKey, enrol, Signatory } from "../../broker/approvals/approver-keys.ts";
 import { listKeys } from "../../broker/approvals/export.ts";
 import type { PlanBook } from "../../broker/approvals/plan-book.ts";
@@ -6,6 +5,7 @@ import { suggest } from "../../config/problems.ts";
 import type { ConfigSpec } from "../../config/schema.ts";
 import { own } from "../../model/json.ts";
 import { RequestError } from "../../model/request-error.ts";
+import { hasUnlistedUsers } from "../../policy/identify.ts";
 import { askNewPassphrase, askPassphrase } from "../ask.ts";
 import { type CommonOptions, print, usageError } from "../output.ts";
 import { table } from "../table.ts";

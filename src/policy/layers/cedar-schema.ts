@@ -33,7 +33,10 @@ export function groupsOf({ effect, server }: Tool): string[] {
  * missing then fails, and the call is refused, where a guard with `has` could have switched a prohibition off.
  */
 export function cedarSchema(spec: ConfigSpec, catalog: Catalog): SchemaJson<string> {
-  const userAttributes = [...Object.values(spec.users), ...Object.values(spec.identity.users).map(({ claims }) => claims)].flatMap(({ attributes = {} }) => Object.keys(attributes));
+  const userAttributes = [
+    ...Object.values(spec.users),
+    ...Object.values(spec.identity.users).map(({ claims }) => claims),
+  ].flatMap(({ attributes = {} }) => Object.keys(attributes));
   const objects = Object.entries(spec.objects).map(([type, { attributes }]) => {
     const typed = Object.entries(attributes).map(([name, { type: kind, optional }]) => [
       name,
