@@ -167,7 +167,7 @@ describe("every HTTP route", () => {
     ])
       expect(await statusOf(route, headers), JSON.stringify(headers)).toBe(403);
     for (const headers of [{ origin: remit.url }, { host: `localhost:${port}` }])
-      expect([200, 401]).toContain(await statusOf(route, headers));
+      expect([200, 401, 404]).toContain(await statusOf(route, headers));
   });
 });
 

@@ -75,7 +75,9 @@ export class Callers {
     const { user, rights, tenant } = await this.users.withRights(token);
     if ((await this.store.grants.revocations()).some(({ kind, id }) => kind === "user" && id === user))
       throw new RequestError("revoked", `The user ${user} is revoked.`);
-    return { name: user, rights, tenant: own(this.spec.users, user)?.tenant ?? tenant };
+    const listed = own(this.spec.users, user)?.tenant ?? tenant;
+    if (listed !== (tenant ?? listed)) throw wrongClaim("tenant");
+    return { name: user, rights, tenant: listed };
   }
 
   async #byWorkload(token: string, workloads: Workload[], agent: string | undefined): Promise<Caller> {
