@@ -18,18 +18,23 @@ export class State {
 
   /** `mustExist` is for work that would look like a success in a new, empty state. */
   static async open(folder: string, { mustExist = false } = {}): Promise<State> {
-    if (process.env.REMIT_DATABASE_URL) {
-      const cause = "REMIT_DATABASE_URL is set, and this Remit has only the embedded store.";
-      throw new ConfigError({ cause, fix: "Unset it. Processes on one machine can share a state folder." });
-    }
-    if (mustExist && !existsSync(storePath(folder))) {
+    const url =  process.env.REMIT_DATABASE_URL;
+    if (url && !process.env.REMIT_MASTER_KEY) {
       throw new ConfigError({
-        cause: `There is no state in ${folder}.`,
-        fix: "Use the same account, --config and REMIT_STATE as the running Remit.",
+        cause: "REMIT_DATABASE_URL is set, and REMIT_MASTER_KEY is not.",
+        fix: "Give every node the same key. Make one with `openssl rand -base64 32`.",
       });
     }
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    return new State(folder, await openSqliteStore(folder));
+    const isMissing = !url && mustExist && !existsSync(storePath(folder));
+    if (!isMissing) mkdirSync(folder, { recursive: true, mode: 0o700 });
+    const store = url
+      ? await (await import("../store/postgres/open.ts")).openPostgresStore(url, !mustExist)
+      : !isMissing && (await openSqliteStore(folder));
+    if (store) return new State(folder, store);
+    throw new ConfigError({
+      cause: `There is no state in ${url ? "the database at REMIT_DATABASE_URL" : folder}.`,
+      fix: "Use the same account, --config, REMIT_STATE and REMIT_DATABASE_URL as the running Remit.",
+    });
   }
 
   checkpoint(): Promise<void> {

@@ -12,5 +12,5 @@ export async function writeCheckpoint(journal: JournalStore, signer: Signer): Pr
   const unsigned = await journal.unsignedHeads();
   if (!unsigned) return;
   const claims = { heads: unsigned.heads, iat: Math.floor(Date.now() / 1000) };
-  await journal.addCheckpoint(unsigned.through, await signer.sign(CHECKPOINT_TYPE, claims));
+  await journal.addCheckpoint(unsigned, await signer.sign(CHECKPOINT_TYPE, claims));
 }

@@ -183,3 +183,20 @@ export interface JournalFilter extends Subjects {
   sinceMs?: number;
   untilMs?: number;
 }
+
+/** What a block can be found by. */
+export function termsOf(records: JournalRecord[]): string[] {
+  const terms: string[] = [];
+  for (const field of INDEXED_FIELDS) {
+    const values = new Set<string | undefined>();
+    for (const record of records) values.add(record[field]);
+    for (const value of values) if (value !== undefined) terms.push(`${field}:${value}`);
+  }
+  return terms;
+}
+
+/** The one of the filter's terms that is likely to be rarest. */
+export function termOf(filter: JournalFilter): string | undefined {
+  const field = INDEXED_FIELDS.find((name) => filter[name] !== undefined);
+  return field && `${field}:${filter[field]}`;
+}

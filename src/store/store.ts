@@ -1,6 +1,6 @@
 /**
- * What Remit needs from a database. Each method is a whole operation, given as data: one transaction,
- * which a remote store can make in one round trip. A change and its record commit together or not at all.
+ * What Remit needs from a database. Each method is a whole operation, given as data: one transaction.
+ * A change and its record commit together or not at all.
  */
 
 import type { JWK } from "jose";
@@ -21,6 +21,8 @@ export interface Store {
   readonly keys: KeyStore;
   readonly credentials: CredentialStore;
   readonly settings: SettingStore;
+  /** Deletes what has outlived its use. */
+  prune(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -220,8 +222,8 @@ export interface OutboxStore {
 }
 
 export interface Heads {
-  /** The last block that `heads` accounts for. */
-  through: number;
+  /** The last block that `heads` accounts for, where blocks are numbered as they commit. */
+  through?: number;
   heads: Record<string, ChainHead>;
 }
 
@@ -233,7 +235,7 @@ export interface JournalStore {
   blocks(filter: JournalFilter): AsyncIterable<Block>;
   /** The head of the root chain and of each chain that grew since the last checkpoint, if any did. */
   unsignedHeads(): Promise<Heads | undefined>;
-  addCheckpoint(through: number, signed: string): Promise<void>;
+  addCheckpoint(heads: Heads, signed: string): Promise<void>;
   /** Kept apart from the journal, so that cutting off the journal's end does not remove it. */
   lastCheckpoint(): Promise<string | undefined>;
 }

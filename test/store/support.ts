@@ -1,3 +1,5 @@
+import { openPostgresStore } from "../../src/store/postgres/open.ts";
+import { storeVariables } from "../support/postgres.ts";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,10 +12,11 @@ import { openSqliteStore } from "../../src/store/sqlite/open.ts";
 /** A new store with a clock that the test moves. `open` gives another connection to it, as a second process has. */
 export async function newStore() {
   const folder = mkdtempSync(join(tmpdir(), "remit-store-"));
-  const clock = { nowMs: Date.now() };
+  const url = storeVariables(folder).REMIT_DATABASE_URL;
+const clock = { nowMs: Date.now() };
   const opened = [];
   const open = async () => {
-    const store = await openSqliteStore(folder, () => clock.nowMs);
+    const store = await (url ? openPostgresStore(url) : openSqliteStore(folder, () => clock.nowMs));
     opened.push(store);
     return store;
   };
@@ -22,7 +25,7 @@ export async function newStore() {
     rmSync(folder, { recursive: true, force: true });
   };
   onTestFinished(close);
-  return { store: await open(), open, close, clock, file: join(folder, "remit.db") };
+  return { store: await open(), open, close, clock, url, file: join(folder, "remit.db") };
 }
 
 const scope = sealScope(scopeOf([{ tool: "shop.refund", ttl_ms: 60_000 }]));

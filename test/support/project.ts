@@ -1,4 +1,5 @@
 // A temporary folder with a remit.yaml, and the built command line run inside it.
+import { storeVariables } from "./postgres.ts";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
@@ -27,7 +28,7 @@ export class Project {
     this.state = join(root, "state");
     // A developer's own REMIT_DATABASE_URL must never be written to by a test.
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("REMIT_"));
-    this.env = { ...Object.fromEntries(inherited), REMIT_STATE: this.state, ...env };
+    this.env = { ...Object.fromEntries(inherited), REMIT_STATE: this.state, ...storeVariables(root), ...env };
     for (const [name, text] of Object.entries({ "remit.yaml": yaml, ...files })) this.write(name, text);
   }
 

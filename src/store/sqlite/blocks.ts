@@ -8,10 +8,11 @@ import {
   type ChainHead,
   emptyHead,
   extendChain,
-  INDEXED_FIELDS,
   type JournalFilter,
   type JournalRecord,
   ROOT_CHAIN,
+  termOf,
+  termsOf,
 } from "../../model/records.ts";
 import type { Database } from "./database.ts";
 
@@ -33,7 +34,7 @@ export function appendBlock(
     next.length,
     timeMs,
     next.hash,
-    termsOf(records),
+    JSON.stringify(termsOf(records)),
     text,
   );
   const seq = Number(lastInsertRowid);
@@ -53,16 +54,6 @@ export function appendToRoot(database: Database, timeMs: number, record: Journal
 
 export function lastSeq(database: Database): number {
   return database.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM journal")?.seq ?? 0;
-}
-
-function termsOf(records: JournalRecord[]): string {
-  const terms: string[] = [];
-  for (const field of INDEXED_FIELDS) {
-    const values = new Set<string | undefined>();
-    for (const record of records) values.add(record[field]);
-    for (const value of values) if (value !== undefined) terms.push(`${field}:${value}`);
-  }
-  return JSON.stringify(terms);
 }
 
 function rangeOf(segment: number): [number, number] {
@@ -86,7 +77,7 @@ function indexSegment(database: Database, segment: number): void {
 
 /** Reads a segment at a time, so that no read stays open while the caller works. */
 export function* findBlocks(database: Database, filter: JournalFilter): Generator<Block> {
-  const field = INDEXED_FIELDS.find((name) => filter[name] !== undefined);
+  const term = termOf(filter);
   const segments = Math.ceil(lastSeq(database) / SEGMENT_BLOCKS);
   for (let segment = 1; segment <= segments; segment++) {
     const times = database.get<{ first_ms: number; last_ms: number }>(
@@ -95,12 +86,12 @@ export function* findBlocks(database: Database, filter: JournalFilter): Generato
     );
     if (times && (times.last_ms < (filter.sinceMs ?? 0) || times.first_ms > (filter.untilMs ?? Infinity)))
       continue;
-    if (times && field) {
+    if (times && term) {
       yield* database.all<Block>(
         `SELECT ${COLUMNS} FROM journal WHERE seq IN
            (SELECT value FROM journal_index, json_each(blocks) WHERE segment = ? AND term = ?) ORDER BY seq`,
         segment,
-        `${field}:${filter[field]}`,
+        term,
       );
     } else {
       yield* database.all<Block>(

@@ -1,6 +1,5 @@
 import type { Standing } from "../../model/grant.ts";
 import { newId } from "../../model/ids.ts";
-import type { HeldLabel } from "../../model/labels.ts";
 import { emptyHead, type JournalRecord } from "../../model/records.ts";
 import { appendBlock, appendToRoot } from "./blocks.ts";
 import type { Database } from "./database.ts";
@@ -8,18 +7,18 @@ import type { DiskSync } from "./disk-sync.ts";
 import { Ledger } from "./ledger.ts";
 
 /** What the operations of one commit share. */
-export interface Transaction {
+export interface Group {
   readonly nowMs: number;
   readonly records: JournalRecord[];
   readonly ledger: Ledger;
-  /** Grants already read. An operation that changes a grant clears it. */
+  /** Grants already read. */
   readonly standings: Map<string, Standing>;
   /** By holder. */
-  readonly labels: Map<string, HeldLabel[]>;
+  readonly labels: Map<string, string[]>;
 }
 
 interface Waiting {
-  operation(transaction: Transaction): unknown;
+  operation(group: Group): unknown;
   durable: boolean;
   result: unknown;
   resolve(result: unknown): void;
@@ -45,7 +44,11 @@ export class Commits {
     private readonly now: () => number,
   ) {}
 
-  run<Result>(operation: (transaction: Transaction) => Result, durable = true): Promise<Result> {
+  /**
+   * An operation may be asynchronous if it awaits only this database, which answers at once. A commit starts from
+   * its own turn of the event loop, so nothing else runs until it is over.
+   */
+  run<Result>(operation: (group: Group) => Result | Promise<Result>, durable = true): Promise<Result> {
     return new Promise((resolve, reject) => {
       this.#waiting.push({ operation, durable, result: undefined, resolve, reject });
       // What must reach the disk gathers while the disk is busy, and then shares one commit and one sync.
@@ -56,7 +59,7 @@ export class Commits {
   #schedule(): void {
     this.#immediate ??= setImmediate(() => {
       this.#immediate = undefined;
-      this.flush();
+      void this.#flush();
     });
   }
 
@@ -64,55 +67,63 @@ export class Commits {
     this.#lazyRecords.push(record);
     this.#lazyTimer ??= setTimeout(() => {
       this.#lazyTimer = undefined;
-      this.flush();
+      this.#schedule();
     }, LAZY_COMMIT_MS);
   }
 
-  flush(): void {
-    const group = this.#waiting;
-    if (group.length === 0 && this.#lazyRecords.length === 0) return;
+  /** Resolves when all that was added so far is committed. */
+  async flushed(): Promise<void> {
+    if (this.#waiting.length + this.#lazyRecords.length > 0) await this.run(() => {}, false);
+  }
+
+  async #flush(): Promise<void> {
+    const operations = this.#waiting;
+    if (operations.length === 0 && this.#lazyRecords.length === 0) return;
     this.#waiting = [];
     try {
+      const group = this.#begin();
+      for (const waiting of operations) {
+        const result = waiting.operation(group);
+        waiting.result = result instanceof Promise ? await result : result;
+      }
       this.#commit(group);
       this.#lazyRecords = [];
     } catch (error) {
       this.#lazyRecords = this.#lazyRecords.slice(-MOST_LAZY_RECORDS);
-      for (const waiting of group) waiting.reject(error);
+      for (const waiting of operations) waiting.reject(error);
+      if (this.database.connection.inTransaction) this.database.run("ROLLBACK");
       return;
     }
     const durable: Waiting[] = [];
-    for (const waiting of group) {
+    for (const waiting of operations) {
       if (waiting.durable) durable.push(waiting);
       else waiting.resolve(waiting.result);
     }
-    if (durable.length > 0) void this.#finishOnDisk(durable);
+    if (durable.length > 0) await this.#finishOnDisk(durable);
   }
 
-  #commit(group: Waiting[]): void {
+  #begin(): Group {
+    this.database.run("BEGIN IMMEDIATE");
+    const nowMs = this.now();
+    return {
+      nowMs,
+      ledger: new Ledger(this.database, nowMs),
+      records: [...this.#lazyRecords],
+      standings: new Map(),
+      labels: new Map(),
+    };
+  }
+
+  #commit({ nowMs, ledger, records }: Group): void {
     const { database } = this;
-    database.run("BEGIN IMMEDIATE");
-    try {
-      const nowMs = this.now();
-      const ledger = new Ledger(database, nowMs);
-      const transaction: Transaction = {
-        nowMs,
-        ledger,
-        records: [...this.#lazyRecords],
-        standings: new Map(),
-        labels: new Map(),
-      };
-      for (const waiting of group) waiting.result = waiting.operation(transaction);
-      ledger.write();
-      let head = this.#head;
-      if (transaction.records.length > 0) {
-        if (head.length === 0) appendToRoot(database, nowMs, { kind: "chain", chain: this.#chain });
-        head = appendBlock(database, this.#chain, head, nowMs, transaction.records);
-      }
-      database.run("COMMIT");
-      this.#head = head;
-    } finally {
-      if (database.connection.inTransaction) database.run("ROLLBACK");
+    ledger.write();
+    let head = this.#head;
+    if (records.length > 0) {
+      if (head.length === 0) appendToRoot(database, nowMs, { kind: "chain", chain: this.#chain });
+      head = appendBlock(database, this.#chain, head, nowMs, records);
     }
+    database.run("COMMIT");
+    this.#head = head;
   }
 
   async #finishOnDisk(group: Waiting[]): Promise<void> {
@@ -129,7 +140,7 @@ export class Commits {
 
   async close(): Promise<void> {
     clearTimeout(this.#lazyTimer);
-    this.flush();
+    await this.flushed().catch(() => {});
     await this.disk.close();
   }
 }

@@ -1,17 +1,17 @@
 import { closeSync, existsSync, openSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import Sqlite, { type Statement } from "better-sqlite3";
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../../model/text.ts";
+import type { Parameter } from "../sql/engine.ts";
 import { StoreError } from "../store.ts";
 import { migrate } from "./migrations.ts";
-
-export type Parameter = string | number | null;
 
 const BUSY_TIMEOUT_MS = 3000;
 
 /** One connection, with each statement prepared once. */
 export class Database {
-  readonly #statements = new Map<string, Statement<Parameter[]>>();
+  readonly #statements = new LRUCache<string, Statement<Parameter[]>>({ max: 500 });
 
   private constructor(readonly connection: Sqlite.Database) {}
 

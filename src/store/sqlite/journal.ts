@@ -5,14 +5,16 @@ import {
   type JournalRecord,
   ROOT_CHAIN,
 } from "../../model/records.ts";
+import type { Engine, Sql } from "../sql/engine.ts";
+import { readSetting, writeSetting } from "../sql/settings.ts";
 import type { Heads, JournalStore } from "../store.ts";
 import { appendToRoot, findBlocks, lastSeq, rootHead } from "./blocks.ts";
 import type { Commits } from "./commits.ts";
 import type { Database } from "./database.ts";
-import { readSetting, writeSetting } from "./settings.ts";
 
 export class SqliteJournal implements JournalStore {
   constructor(
+    private readonly engine: Engine,
     private readonly database: Database,
     private readonly commits: Commits,
   ) {}
@@ -26,16 +28,17 @@ export class SqliteJournal implements JournalStore {
   }
 
   async *blocks(filter: JournalFilter): AsyncIterable<Block> {
-    this.commits.flush();
+    await this.commits.flushed();
     yield* findBlocks(this.database, filter);
   }
 
   async unsignedHeads(): Promise<Heads | undefined> {
-    this.commits.flush();
+    await this.commits.flushed();
+    const signed = await signedThrough(this.engine);
     const through = lastSeq(this.database);
     const grown = this.database.all<ChainHead & { chain: string }>(
       "SELECT chain, max(length) AS length, hash FROM journal WHERE seq > ? AND seq <= ? AND chain <> 'root' GROUP BY chain",
-      this.#signedThrough(),
+      signed,
       through,
     );
     if (grown.length === 0) return undefined;
@@ -43,20 +46,20 @@ export class SqliteJournal implements JournalStore {
     return { through, heads: { ...heads, [ROOT_CHAIN]: rootHead(this.database) } };
   }
 
-  addCheckpoint(through: number, signed: string): Promise<void> {
-    return this.commits.run(({ nowMs }) => {
-      if (through <= this.#signedThrough()) return;
-      appendToRoot(this.database, nowMs, { kind: "checkpoint", signed });
-      writeSetting(this.database, "checkpoint", signed);
-      writeSetting(this.database, "signed_through", String(through));
+  addCheckpoint({ through = 0 }: Heads, signed: string): Promise<void> {
+    return this.engine.transact("checkpoint", async (transaction) => {
+      if (through <= (await signedThrough(transaction))) return;
+      appendToRoot(this.database, transaction.nowMs, { kind: "checkpoint", signed });
+      await writeSetting(transaction, "checkpoint", signed);
+      await writeSetting(transaction, "signed_through", String(through));
     });
   }
 
-  async lastCheckpoint(): Promise<string | undefined> {
-    return readSetting(this.database, "checkpoint");
+  lastCheckpoint(): Promise<string | undefined> {
+    return readSetting(this.engine, "checkpoint");
   }
+}
 
-  #signedThrough(): number {
-    return Number(readSetting(this.database, "signed_through") ?? 0);
-  }
+async function signedThrough(sql: Sql): Promise<number> {
+  return Number((await readSetting(sql, "signed_through")) ?? 0);
 }

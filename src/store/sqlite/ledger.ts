@@ -1,4 +1,4 @@
-import { type Charge, leavesWindowAt, type Shortfall, windowMsOf } from "../../model/meters.ts";
+import { type Charge, leavesWindowAt, windowMsOf } from "../../model/meters.ts";
 import type { Database } from "./database.ts";
 
 interface Tally {
@@ -18,23 +18,14 @@ export class Ledger {
     private readonly nowMs: number,
   ) {}
 
-  /** Of the charges that do not fit, the one with the longest wait. No two of them may name one meter. */
-  findShortfall(charges: Charge[]): Shortfall | undefined {
-    let longest: Shortfall | undefined;
+  /** All of the charges or, if one does not fit, none. No two of them may name one meter. */
+  reserve(charges: Charge[]): boolean {
     for (const charge of charges) {
-      const tally = this.#tallyOf(charge);
-      const left = charge.limit.most - tally.used - tally.added;
-      if (charge.amount <= left) continue;
-      const retryAfterMs = this.#waitFor(charge, charge.amount - left);
-      const shortfall = { charge, left: left < 0n ? 0n : left, retryAfterMs };
-      if (retryAfterMs === undefined) return shortfall;
-      if (retryAfterMs > (longest?.retryAfterMs ?? 0)) longest = shortfall;
+      const { used, added } = this.#tallyOf(charge);
+      if (used + added + charge.amount > charge.limit.most) return false;
     }
-    return longest;
-  }
-
-  reserve(charges: Charge[]): void {
     for (const charge of charges) this.#tallyOf(charge).added += charge.amount;
+    return true;
   }
 
   release(charges: Charge[], reservedAtMs: number): void {
@@ -91,21 +82,6 @@ export class Ledger {
     return rest;
   }
 
-  #waitFor(charge: Charge, lacking: bigint): number | undefined {
-    const { leavesAt } = this.#tallyOf(charge);
-    if (leavesAt === undefined || charge.amount > charge.limit.most) return undefined;
-    let freed = 0n;
-    const slices = this.database.all<{ leaves_at: number; amount: string }>(
-      "SELECT leaves_at, amount FROM meter_slices WHERE meter = ? ORDER BY leaves_at",
-      charge.meter,
-    );
-    for (const slice of slices) {
-      freed += BigInt(slice.amount);
-      if (freed >= lacking) return slice.leaves_at - this.nowMs;
-    }
-    return leavesAt - this.nowMs;
-  }
-
   #setUsed(meter: string, used: bigint): void {
     this.database.run(
       "INSERT INTO meters VALUES (?, ?) ON CONFLICT DO UPDATE SET used = excluded.used",
@@ -125,18 +101,4 @@ export class Ledger {
       "INSERT INTO meter_slices VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET amount = excluded.amount";
     this.database.run(sql, meter, leavesAt, String(amount));
   }
-}
-
-export function readUsage(database: Database, prefix: string, nowMs: number): Map<string, bigint> {
-  const range = [prefix, `${prefix}\u{10ffff}`];
-  const meters = database.all<{ meter: string; used: string }>(
-    "SELECT * FROM meters WHERE meter >= ? AND meter < ?",
-    ...range,
-  );
-  const usage = new Map(meters.map(({ meter, used }) => [meter, BigInt(used)]));
-  const sql = "SELECT meter, amount FROM meter_slices WHERE meter >= ? AND meter < ? AND leaves_at <= ?";
-  for (const { meter, amount } of database.all<{ meter: string; amount: string }>(sql, ...range, nowMs)) {
-    usage.set(meter, (usage.get(meter) ?? 0n) - BigInt(amount));
-  }
-  return usage;
 }
