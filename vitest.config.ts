@@ -12,7 +12,14 @@ export default defineConfig({
     maxWorkers: 3,
     projects: [
       { test: { ...shared, name: "sqlite", include: ["test/**/*.test.ts"] } },
-      { test: { ...shared, name: "postgres", include: POSTGRES_BIN ? ON_BOTH_STORES : [], env: { TEST_STORE: "postgres" } } },
+      {
+        test: {
+          ...shared,
+          name: "postgres",
+          include: POSTGRES_BIN ? ON_BOTH_STORES : [],
+          env: { TEST_STORE: "postgres" },
+        },
+      },
     ],
   },
 });

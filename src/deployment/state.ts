@@ -18,7 +18,7 @@ export class State {
 
   /** `mustExist` is for work that would look like a success in a new, empty state. */
   static async open(folder: string, { mustExist = false } = {}): Promise<State> {
-    const url =  process.env.REMIT_DATABASE_URL;
+    const url = process.env.REMIT_DATABASE_URL;
     if (url && !process.env.REMIT_MASTER_KEY) {
       throw new ConfigError({
         cause: "REMIT_DATABASE_URL is set, and REMIT_MASTER_KEY is not.",

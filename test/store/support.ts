@@ -1,5 +1,3 @@
-import { openPostgresStore } from "../../src/store/postgres/open.ts";
-import { storeVariables } from "../support/postgres.ts";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -7,13 +5,15 @@ import { onTestFinished } from "vitest";
 import { sealScope } from "../../src/model/grant.ts";
 import { newId } from "../../src/model/ids.ts";
 import { scopeOf } from "../../src/model/scope.ts";
+import { openPostgresStore } from "../../src/store/postgres/open.ts";
 import { openSqliteStore } from "../../src/store/sqlite/open.ts";
+import { storeVariables } from "../support/postgres.ts";
 
 /** A new store with a clock that the test moves. `open` gives another connection to it, as a second process has. */
 export async function newStore() {
   const folder = mkdtempSync(join(tmpdir(), "remit-store-"));
   const url = storeVariables(folder).REMIT_DATABASE_URL;
-const clock = { nowMs: Date.now() };
+  const clock = { nowMs: Date.now() };
   const opened = [];
   const open = async () => {
     const store = await (url ? openPostgresStore(url) : openSqliteStore(folder, () => clock.nowMs));

@@ -36,8 +36,25 @@ export class Cluster {
   static async create(...settings: string[]) {
     const cluster = new Cluster(await freePort());
     chmodSync(cluster.folder, 0o777);
-    const options = [`port=${cluster.port}`, "listen_addresses=127.0.0.1", "unix_socket_directories=", ...settings];
-    cluster.#run("initdb", "-D", cluster.data, "-U", "remit", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync");
+    const options = [
+      `port=${cluster.port}`,
+      "listen_addresses=127.0.0.1",
+      "unix_socket_directories=",
+      ...settings,
+    ];
+    cluster.#run(
+      "initdb",
+      "-D",
+      cluster.data,
+      "-U",
+      "remit",
+      "-A",
+      "trust",
+      "-E",
+      "UTF8",
+      "--no-locale",
+      "--no-sync",
+    );
     cluster.#options = options.map((setting) => `-c ${setting}`).join(" ");
     cluster.start();
     return cluster;
@@ -69,7 +86,10 @@ export class Cluster {
 }
 
 export function psql(url: string, sql: string) {
-  return execFileSync(join(POSTGRES_BIN, "psql"), ["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, url], { encoding: "utf8", stdio: "pipe" }).trim();
+  return execFileSync(join(POSTGRES_BIN, "psql"), ["-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, url], {
+    encoding: "utf8",
+    stdio: "pipe",
+  }).trim();
 }
 
 /** Whether this test file is being run against PostgreSQL, as its second pass. */

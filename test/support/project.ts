@@ -1,10 +1,11 @@
 // A temporary folder with a remit.yaml, and the built command line run inside it.
-import { storeVariables } from "./postgres.ts";
+
 import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
+import { storeVariables } from "./postgres.ts";
 import { NodeProcess, parseJsonLines, tempFolder } from "./resources.ts";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
