@@ -19,6 +19,7 @@ import { rfc3339 } from "../model/time.ts";
 import { checkAsserted } from "../policy/identify.ts";
 import { addInputs } from "../policy/inputs.ts";
 import type { Policy } from "../policy/policy.ts";
+import { now } from "../store/clock.ts";
 import type { Store } from "../store/store.ts";
 import type { PlanBook } from "./approvals/plan-book.ts";
 import { endRun } from "./end-run.ts";
@@ -114,7 +115,7 @@ export class Broker {
         );
       if (hosted && (await this.store.grants.hostedRuns(hosted.key)).length > 0)
         throw new RequestError("conflict", "Another client has just started this run.");
-      const run = { ...actor, id: newId("run"), hosted, purpose, step: agent.start, startedAt: Date.now() };
+      const run = { ...actor, id: newId("run"), hosted, purpose, step: agent.start, startedAt: now() };
       return { run: { ...run, inputs: addInputs(agent, {}, inputs) }, requested: allow, proven };
     });
   }
@@ -170,7 +171,7 @@ export class Broker {
       inputs,
       labels: await this.store.calls.labels([id]),
       open_plans: (await this.store.plans.list({ run: id, open: true }))
-        .filter((plan) => ["pending", "approved"].includes(stateOf(plan, Date.now())))
+        .filter((plan) => ["pending", "approved"].includes(stateOf(plan, now())))
         .map(({ content }) => content.plan),
       started_at: rfc3339(startedAt),
       ended_at: endedAt ? rfc3339(endedAt) : undefined,
@@ -241,7 +242,7 @@ export class Broker {
   ): Promise<IssuedGrant | undefined> {
     const step = policy.step(moved.agent, moved.step);
     const login = proven?.login ?? moved.login;
-    if (login && login.holdsUntil <= Date.now())
+    if (login && login.holdsUntil <= now())
       throw new RequestError("login_expired", "The user's login has expired. Send a newer user_token.");
     // Without a login, a hosted run is the operating-system account's own.
     if (!login && !moved.hosted) checkAsserted(policy.config, policy.agent(moved.agent), moved.user);
@@ -251,7 +252,7 @@ export class Broker {
     );
     const run = { ...moved, login, found: ids.length > 0 ? Object.fromEntries(ids) : undefined };
     const scope = policy.scopeFor(run, step, bindingsOf(run), requested);
-    const issuedAt = Date.now();
+    const issuedAt = now();
     const grant: Grant = {
       id: newId("grt"),
       run: run.id,

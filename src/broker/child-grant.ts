@@ -1,4 +1,5 @@
 /** Works out a sub-agent's grant from its manifest. It is within its parent in every dimension, or there is none. */
+
 import type { Grant, Inputs, Link, SealedScope } from "../model/grant.ts";
 import { sealScope } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
@@ -8,6 +9,7 @@ import { type Permit, type Scope, scopeOf } from "../model/scope.ts";
 import { describeDuration } from "../model/time.ts";
 import { type Budget, linkBudget } from "../policy/budget.ts";
 import type { Policy } from "../policy/policy.ts";
+import { now } from "../store/clock.ts";
 import type { Manifest } from "./requests.ts";
 
 export function childGrant(
@@ -33,7 +35,7 @@ export function childGrant(
     );
   }
 
-  const issuedAt = Date.now();
+  const issuedAt = now();
   const leftMs = parent.expiresAt - issuedAt;
   const { objective, done_when, allow, budget, ttl = leftMs, delegate, isolate } = manifest;
   if (ttl > leftMs)

@@ -12,6 +12,7 @@ import { LRUCache } from "lru-cache";
 import { newId } from "../model/ids.ts";
 import { stringifyJson } from "../model/json.ts";
 import { DAY_MS } from "../model/time.ts";
+import { now } from "../store/clock.ts";
 import type { KeyStore, Once, StoredKey } from "../store/store.ts";
 
 export const ALGORITHM = "EdDSA";
@@ -67,7 +68,7 @@ export class Keyring {
 }
 
 function isTrusted({ compromised, retiredAt = Infinity }: StoredKey): boolean {
-  return !compromised && Date.now() < retiredAt + MAX_TOKEN_LIFE_MS;
+  return !compromised && now() < retiredAt + MAX_TOKEN_LIFE_MS;
 }
 
 async function createKey(): Promise<StoredKey> {

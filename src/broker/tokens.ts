@@ -1,8 +1,10 @@
 /** Remit's JWTs: a grant's token for the gateway, and a credential for the broker. */
+
 import { decodeJwt, errors, type JWTPayload, jwtVerify } from "jose";
 import type { Grant, SealedScope } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
 import { Refusal } from "../model/refusal.ts";
+import { now } from "../store/clock.ts";
 import { StoreError } from "../store/store.ts";
 import { ALGORITHM, type Keyring } from "./keys.ts";
 
@@ -99,7 +101,7 @@ export class Tokens {
   }
 
   signCredential({ role, name, tenant }: Principal, ttlMs: number): Promise<string> {
-    const nowMs = Date.now();
+    const nowMs = now();
     const times = { iat: Math.floor(nowMs / 1000), exp: Math.ceil((nowMs + ttlMs) / 1000) };
     return this.keyring.sign(TOKEN_TYPE, {
       iss: this.issuer,
@@ -124,6 +126,7 @@ export class Tokens {
         typ: TOKEN_TYPE,
         issuer: this.issuer,
         audience: `${this.issuer}:${audience}`,
+        currentDate: new Date(now()),
         requiredClaims: ["exp", "sub"],
       });
       return payload;

@@ -8,6 +8,7 @@ import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { messageOf } from "../model/text.ts";
 import type { Step } from "../policy/workflow.ts";
+import { now } from "../store/clock.ts";
 import type { Deployment } from "./deployment.ts";
 
 /** What a hosted run is stored by. */
@@ -58,7 +59,7 @@ export class HostedRun {
 
   /** For a remote client's token. If it is the issuer's latest word, the next request gets a grant under it. */
   offerLogin(proven: ProvenUser): void {
-    if (supersedes(proven.login, this.proven?.login, Date.now())) this.proven = proven;
+    if (supersedes(proven.login, this.proven?.login, now())) this.proven = proven;
   }
 
   /** A live grant or, where none can be had, the last one, under which calls are refused and recorded. */
@@ -74,9 +75,9 @@ export class HostedRun {
 
   /** Renews the grant while the client is quiet. */
   async keepAlive(): Promise<void> {
-    if (Date.now() < this.#quietUntil) return;
+    if (now() < this.#quietUntil) return;
     await this.current().catch((error: unknown) => {
-      this.#quietUntil = Date.now() + RETRY_MS;
+      this.#quietUntil = now() + RETRY_MS;
       this.deployment.site.log(messageOf(error));
     });
   }
@@ -109,7 +110,7 @@ export class HostedRun {
     const { grants, plans } = this.deployment.site.state.store;
     const agent = this.deployment.policy.agent(run.agent);
     if (!agent.steps.has(run.step)) return true;
-    const idleMs = Date.now() - ((await grants.grant(run.grant))?.expiresAt ?? 0);
+    const idleMs = now() - ((await grants.grant(run.grant))?.expiresAt ?? 0);
     return idleMs > agent.idleMs && (await plans.list({ run: run.id, open: true })).length === 0;
   }
 
@@ -118,8 +119,8 @@ export class HostedRun {
     if (
       capability.standing.ended ||
       capability.policy !== this.deployment.policy ||
-      Date.now() >= this.#renewAt ||
-      (this.proven && supersedes(this.proven.login, capability.grant.login, Date.now()))
+      now() >= this.#renewAt ||
+      (this.proven && supersedes(this.proven.login, capability.grant.login, now()))
     )
       return false;
     // A restored server comes back only with a new grant.
@@ -149,7 +150,7 @@ export class HostedRun {
       if (error instanceof RequestError && (error.code === "conflict" || error.code === "run_ended"))
         return this.#refresh();
       if (!(error instanceof RequestError) || !this.capability) throw error;
-      this.#quietUntil = Date.now() + RETRY_MS;
+      this.#quietUntil = now() + RETRY_MS;
     }
   }
 
@@ -162,7 +163,7 @@ export class HostedRun {
       if (!(error instanceof Refusal)) throw error;
       // It came from another configuration, and has just been ended. Another client may be running that one.
       this.capability = new Capability(grant, await scopes.get(grant.scopeHash), policy);
-      this.#quietUntil = Date.now() + RETRY_MS;
+      this.#quietUntil = now() + RETRY_MS;
     }
     const shortestMs = [...this.capability.scope.permits.values()].reduce(
       (least, { ttl_ms }) => Math.min(least, ttl_ms),

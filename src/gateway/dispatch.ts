@@ -5,6 +5,7 @@ import type { Outcome } from "../model/outcome.ts";
 import { type Plan, revise } from "../model/plan.ts";
 import type { CallRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
+import { now } from "../store/clock.ts";
 import { type Admission, type Store, StoreError } from "../store/store.ts";
 import type { Caller, Reply } from "../upstreams/caller.ts";
 import { credentialFor } from "../upstreams/credential.ts";
@@ -54,7 +55,7 @@ export class Dispatcher {
       checkPin(tool, channel?.definitions);
       const plan =
         ticket.plan &&
-        revise(ticket.plan, { state: "executed", execution: { decision: record.decision, at: Date.now() } });
+        revise(ticket.plan, { state: "executed", execution: { decision: record.decision, at: now() } });
       const { approvals } = ticket;
       if (plan || approvals?.length)
         Object.assign(record, { plan: plan?.content.plan, approval: approvals?.[0]?.id });

@@ -1,8 +1,10 @@
 /** The label check, which is part of every admission. */
+
 import type { HeldLabel } from "../model/labels.ts";
 import type { CallRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import { labelsAccepted, labelsBrought } from "../policy/labels.ts";
+import { now } from "../store/clock.ts";
 import type { FlowCheck } from "../store/store.ts";
 import type { Capability } from "./capability.ts";
 import type { Checked } from "./ticket.ts";
@@ -11,7 +13,7 @@ import type { Checked } from "./ticket.ts";
 export function labelsInTheWay(capability: Capability, { tool, args, released = [] }: Checked): HeldLabel[] {
   const flow = capability.labels.size > 0 && capability.policy.flows.get(tool.id);
   if (!flow) return [];
-  const accepted = labelsAccepted(flow, args, Date.now());
+  const accepted = labelsAccepted(flow, args, now());
   return [...capability.labels.values()].filter(
     ({ label }) => !accepted.includes(label) && !released.includes(label),
   );
@@ -29,7 +31,7 @@ export function flowCheck(
   if (!flow) return undefined;
   const [blocking] = sends ? labelsInTheWay(capability, checked) : [];
   if (blocking) throw flowDenied(capability, checked, blocking);
-  const accepted = labelsAccepted(flow, args, Date.now());
+  const accepted = labelsAccepted(flow, args, now());
   const brought = checked.isUnseen ? [] : labelsBrought(flow, permit);
   if (brought.length > 0) record.labels = brought;
   if (released?.length) record.released = released;

@@ -3,6 +3,7 @@ import type { Limits } from "../model/limits.ts";
 import { Refusal } from "../model/refusal.ts";
 import { MINUTE_MS } from "../model/time.ts";
 import type { Policy } from "../policy/policy.ts";
+import { now } from "../store/clock.ts";
 import { type Store, StoreError } from "../store/store.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
@@ -66,14 +67,14 @@ export class Gateway {
   }
 
   listTools(capability: Capability): JsonObject[] {
-    return listTools(capability, this.parts.upstreams, Date.now());
+    return listTools(capability, this.parts.upstreams, now());
   }
 
   /** Changes whenever what the grant shows does. Undefined once it has ended. It records no refusal. */
   async stateOf(capability: Capability): Promise<string | undefined> {
     const { pipeline, upstreams, store } = this.parts;
     if (!(await pipeline.isLive(capability))) return undefined;
-    const view = viewOf(capability, upstreams, Date.now(), (record) => store.journal.appendSoon(record));
+    const view = viewOf(capability, upstreams, now(), (record) => store.journal.appendSoon(record));
     return `${capability.policy.version} ${capability.scope.hash} ${view.id}`;
   }
 
@@ -81,7 +82,7 @@ export class Gateway {
   async checkLive(capability: Capability): Promise<Refusal | undefined> {
     try {
       capability.learn(await this.parts.store.grants.standing(capability.grant.id));
-      capability.checkLive(Date.now());
+      capability.checkLive(now());
       return undefined;
     } catch (error) {
       return error instanceof Refusal
@@ -109,7 +110,7 @@ export class Gateway {
   /** Bounds what callers without a valid token can write to the journal. Valid tokens are not affected. */
   countStranger(): Refusal | undefined {
     const most = this.parts.limits.unauthenticated_per_minute;
-    const nowMs = Date.now();
+    const nowMs = now();
     if (nowMs >= this.#strangers.untilMs) this.#strangers = { count: 0, untilMs: nowMs + MINUTE_MS };
     if (++this.#strangers.count <= most) return undefined;
     const message = `more than ${most} requests a minute have had no valid token (limits.unauthenticated_per_minute).`;
@@ -120,8 +121,8 @@ export class Gateway {
 
   refusalFor(error: unknown): Refusal {
     if (!(error instanceof StoreError)) throw error;
-    if (Date.now() >= this.#quietUntilMs) this.parts.log(error.message);
-    this.#quietUntilMs = Date.now() + 1000;
+    if (now() >= this.#quietUntilMs) this.parts.log(error.message);
+    this.#quietUntilMs = now() + 1000;
     return new Refusal("store_unavailable", "Remit cannot record this call, and so did not send it.", {
       retryAfterSeconds: 1,
     });

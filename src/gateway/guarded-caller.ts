@@ -4,6 +4,7 @@ import { ASKS, LOG_LEVELS, RPC_ERROR } from "../model/protocol.ts";
 import { Refusal } from "../model/refusal.ts";
 import { shorten } from "../model/text.ts";
 import type { Tool } from "../policy/catalog.ts";
+import { now } from "../store/clock.ts";
 import { type Caller, type Cancellation, errorReply, type Reply } from "../upstreams/caller.ts";
 import type { Call, Client } from "./call.ts";
 import type { Capability } from "./capability.ts";
@@ -136,7 +137,7 @@ export class GuardedCaller implements Caller {
 
   #mayRead(uri: string): boolean {
     const { capability } = this.client;
-    return capability.usablePermits(Date.now()).some(({ tool }) => {
+    return capability.usablePermits(now()).some(({ tool }) => {
       const entry = capability.policy.catalog.tools.get(tool);
       return (
         entry?.kind === "resource" &&

@@ -7,6 +7,7 @@ import { type Json, parseJson, stringifyJson } from "../model/json.ts";
 import { labelHolders } from "../model/labels.ts";
 import { Refusal, type RefusalCode } from "../model/refusal.ts";
 import type { Permit } from "../model/scope.ts";
+import { now } from "../store/clock.ts";
 import type { GrantStore, Once } from "../store/store.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import type { Checked } from "./ticket.ts";
@@ -34,7 +35,7 @@ export function claimOf(grant: Grant, key: Json, { tool, args }: Checked): Claim
 }
 
 export function remember(claim: Claim, decision: string, permit: Permit, ending?: Reply | Refusal): Once {
-  const first: FirstCall = { decision, at: Date.now(), filters: filtersOf(permit) };
+  const first: FirstCall = { decision, at: now(), filters: filtersOf(permit) };
   if (ending instanceof Refusal) first.failure = { code: ending.code, message: ending.message };
   else first.reply = ending;
   return { key: claim.key, fingerprint: claim.fingerprint, reply: stringifyJson(first) };
@@ -57,7 +58,7 @@ export async function recallFirst(
     const { decision, at, reply, filters, failure } = parseJson(stored.reply) as unknown as FirstCall;
     if (reply) return { decision, reply, isFiltered: filters === filtersOf(permit) };
     if (failure) throw new Refusal(failure.code, failure.message, { reason: "replayed" });
-    if (Date.now() - at > PATIENCE_MS) {
+    if (now() - at > PATIENCE_MS) {
       throw new Refusal(
         "outcome_unknown",
         "the first call with this idempotency key has no result yet. It was not sent again.",

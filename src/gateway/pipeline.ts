@@ -10,6 +10,7 @@ import type { CallRecord, JournalRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import { findExcess, type Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
+import { now } from "../store/clock.ts";
 import { type Store, StoreError } from "../store/store.ts";
 import { Cancellation, type Reply } from "../upstreams/caller.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
@@ -117,11 +118,11 @@ export class Pipeline implements Checkpoint {
   async isLive(capability: Capability): Promise<boolean> {
     const standing = await this.store.grants.standing(capability.grant.id).catch(() => undefined);
     if (standing) capability.learn(standing);
-    return standing !== undefined && !capability.standing.ended && Date.now() < capability.grant.expiresAt;
+    return standing !== undefined && !capability.standing.ended && now() < capability.grant.expiresAt;
   }
 
   #check(capability: Capability, call: Call, record: CallRecord): Checked {
-    const nowMs = Date.now();
+    const nowMs = now();
     const canonical = canonicalJson(call.args ?? call.more);
     record.arguments = this.evidence.hash(canonical);
     if (call.method) Object.assign(record, { method: call.method, continues: call.continues });
@@ -147,7 +148,7 @@ export class Pipeline implements Checkpoint {
       record.checked = this.evidence.checkedValues(tool, permit, args);
     }
     if (tool.kind === "resource") checkUri(tool, String(args.uri), this.ownFiles);
-    checkScope(permit, args, Date.now());
+    checkScope(permit, args, now());
     return { tool, permit, args };
   }
 
@@ -217,7 +218,7 @@ export class Pipeline implements Checkpoint {
       : plainTicket(capability, checked);
     if ("tool" in cleared) {
       // Waiting for a preview may have outlasted the permit.
-      findPermit(capability, call, this.upstreams, Date.now());
+      findPermit(capability, call, this.upstreams, now());
       if (claim) cleared.once = remember(claim, record.decision, checked.permit);
       return cleared;
     }

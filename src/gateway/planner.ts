@@ -21,6 +21,7 @@ import {
 import { Refusal } from "../model/refusal.ts";
 import { admits } from "../model/scope.ts";
 import { approvalWhenBound } from "../policy/workflow.ts";
+import { now } from "../store/clock.ts";
 import type { PlanVerdict } from "../store/store.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import type { Capability } from "./capability.ts";
@@ -59,7 +60,7 @@ export class Planner {
     const { tool, permit, args } = checked;
     const callKey = callKeyOf(capability.grant.run, tool.id, checked.identity ?? args);
     const latest = await this.book.store.plans.latest(callKey);
-    const open = latest && isOpen(latest, Date.now()) ? latest : undefined;
+    const open = latest && isOpen(latest, now()) ? latest : undefined;
     if (permit.preview_only)
       return this.#show(capability, draftOf(capability, checked, await preview()), callKey, latest, open);
 
@@ -90,7 +91,7 @@ export class Planner {
     const rules = permit.approval?.filter((rule) => appliesTo(rule, draft.cost)) ?? [];
     if (open) {
       // Waiting for the preview may have outlasted the plan.
-      if (!isOpen(open, Date.now())) throw new Outdated();
+      if (!isOpen(open, now())) throw new Outdated();
       const changed = checked.identity ? [] : differences(open, draft.substance);
       if (changed.length > 0) return this.#void(open, changed);
       if (rules.length === 0) return { ...draft.ticket, plan: open };
@@ -184,7 +185,7 @@ export class Planner {
       const grant = await store.grants.grant(plan.standingGrant as string);
       if (!terms || !grant || !rules.every((rule) => !rule.exception && permitsStanding(rule, terms)))
         continue;
-      const nowMs = Date.now();
+      const nowMs = now();
       const call = { tool: ticket.tool.id, args: ticket.args, nowMs, ageMs: nowMs - grant.issuedAt };
       if (
         !keepsFixedArguments(plan, terms, ticket.args) ||
@@ -211,7 +212,7 @@ export class Planner {
       state: "pending",
       rules,
       step: grant.step,
-      expiresAt: Date.now() + lifeMsUnder(rules),
+      expiresAt: now() + lifeMsUnder(rules),
     });
     saved(await this.book.save(pending, undefined));
     return pending;
@@ -227,7 +228,7 @@ export class Planner {
   ): Promise<Plan> {
     const { run, agent, user, tenant, step, budget } = grant;
     const content = { plan: newId("pln"), run, agent, user, tenant, ...substance };
-    const createdAt = Date.now();
+    const createdAt = now();
     const plan: Plan = {
       content,
       hash: hashOfPlan(content),
@@ -290,7 +291,7 @@ function saved(verdict: PlanVerdict): void {
 
 /** A rejection stands for as long as its plan would have, so that asking again wears nobody down. */
 function checkNotSettled(plan: Plan): void {
-  const nowMs = Date.now();
+  const nowMs = now();
   const details = { plan: plan.content.plan };
   if (plan.state === "rejected" && nowMs < plan.expiresAt) {
     const { by, kind, reason } = plan.decisions.at(-1) ?? {};

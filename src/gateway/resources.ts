@@ -1,4 +1,5 @@
 /** Which declared resource or prompt a URI or a name falls under. */
+
 import { unescape as percentDecode } from "node:querystring";
 import { fileURLToPath } from "node:url";
 import { isUnder } from "../model/conditions.ts";
@@ -6,6 +7,7 @@ import { satisfies } from "../model/constraint.ts";
 import { asObject, type JsonObject, own } from "../model/json.ts";
 import { Refusal } from "../model/refusal.ts";
 import { resolveToolPath, type Tool } from "../policy/catalog.ts";
+import { now } from "../store/clock.ts";
 import type { Capability } from "./capability.ts";
 import type { OwnFiles } from "./own-files.ts";
 
@@ -15,7 +17,7 @@ export function matchesName({ name: declared }: Tool, name: string): boolean {
 
 export function isReadable({ scope }: Capability, entry: Tool, argument: string, value: string): boolean {
   const constraint = scope.permits.get(entry.id)?.args?.[argument];
-  return matchesName(entry, value) && (!constraint || satisfies(constraint, value, Date.now()));
+  return matchesName(entry, value) && (!constraint || satisfies(constraint, value, now()));
 }
 
 /** The declared entries that `accepts`: the granted ones first, and among those the most specific first. */

@@ -3,6 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JsonObject } from "../model/json.ts";
 import type { Tool } from "../policy/catalog.ts";
+import { now } from "../store/clock.ts";
 import { Cancellation } from "../upstreams/caller.ts";
 import { readPages } from "../upstreams/pages.ts";
 import { UpstreamFailure } from "../upstreams/upstream.ts";
@@ -117,7 +118,7 @@ export class Shelves {
     member: string,
     show: (item: JsonObject, entry: Tool) => JsonObject | undefined,
   ): Promise<Shelf> {
-    const usable = new Set(capability.usablePermits(Date.now()).map(({ tool }) => tool));
+    const usable = new Set(capability.usablePermits(now()).map(({ tool }) => tool));
     const entries = capability.policy.catalog.others.filter(
       (entry) => entry.kind === kind && usable.has(entry.id),
     );

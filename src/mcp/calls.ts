@@ -8,6 +8,7 @@ import { stemOf } from "../gateway/shelves.ts";
 import { serverOf } from "../model/grant.ts";
 import { asArray, asObject, isObject, type JsonObject } from "../model/json.ts";
 import { RPC_ERROR, TASKS_EXTENSION } from "../model/protocol.ts";
+import { now } from "../store/clock.ts";
 import { ProtocolError } from "./messages.ts";
 import type { Answer, McpRequest } from "./request.ts";
 import type { Exchange } from "./session.ts";
@@ -137,7 +138,7 @@ export async function relayTask(request: McpRequest, method: string): Promise<An
 export async function listTasks({ door, capability, exchange }: McpRequest): Promise<Answer> {
   const { shelves, rounds } = door.deployment.gateway;
   const { policy, scope } = capability;
-  const servers = new Set(capability.usablePermits(Date.now()).map(({ tool }) => serverOf(tool)));
+  const servers = new Set(capability.usablePermits(now()).map(({ tool }) => serverOf(tool)));
   const tasks: JsonObject[] = [];
   for (const server of [...servers].filter((name) =>
     asArray(policy.pins.get(aboutId(name))?.features).includes("tasks"),

@@ -1,4 +1,5 @@
 /** The tools of a hosted run: the step's own, and one with which the model asks for another step. */
+
 import { isDeepStrictEqual } from "node:util";
 import type { Deployment } from "../deployment/deployment.ts";
 import type { HostedRun } from "../deployment/hosted-run.ts";
@@ -8,6 +9,7 @@ import { Capability } from "../gateway/capability.ts";
 import { canonicalJson, type JsonObject } from "../model/json.ts";
 import { Refusal } from "../model/refusal.ts";
 import { reachableSteps } from "../policy/workflow.ts";
+import { now } from "../store/clock.ts";
 import { Confirmations } from "./confirm.ts";
 import type { Answer, Host, McpRequest } from "./request.ts";
 import { askForRoots, takeRoots } from "./roots.ts";
@@ -44,7 +46,7 @@ export class HostedTools implements Host {
   }
 
   #list(capability: Capability, stateless: boolean): JsonObject[] {
-    if (capability.standing.ended || Date.now() >= capability.grant.expiresAt) return [];
+    if (capability.standing.ended || now() >= capability.grant.expiresAt) return [];
     const agent = capability.policy.agent(capability.grant.agent);
     // In the stateless revision a list may not change as the side effect of a call.
     const listsAll = stateless || agent.listsReachable;
@@ -89,7 +91,7 @@ export class HostedTools implements Host {
   #acrossSteps({ grant, policy, standing }: Capability, steps: string[]): JsonObject[] {
     const listed = new Map<unknown, JsonObject>();
     for (const { step, scope } of this.run.offers(steps)) {
-      const preview = new Capability({ ...grant, step: step.name, issuedAt: Date.now() }, scope, policy);
+      const preview = new Capability({ ...grant, step: step.name, issuedAt: now() }, scope, policy);
       preview.learn(standing);
       for (const definition of this.deployment.gateway.listTools(preview)) {
         const { name, outputSchema } = definition;

@@ -1,10 +1,12 @@
 /** What people and orchestrators can do to a plan. */
+
 import { type Decision, describeRules, impliedStanding, maySign } from "../../model/approval.ts";
 import { isOpen, type Plan, type PlanState, revise, stateOf } from "../../model/plan.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { shorten } from "../../model/text.ts";
 import { rfc3339 } from "../../model/time.ts";
+import { now } from "../../store/clock.ts";
 import type { PlanVerdict } from "../../store/store.ts";
 import { readDecision, type Statement } from "./artifact.ts";
 import { type PlanBook, subjectsOf } from "./plan-book.ts";
@@ -83,7 +85,7 @@ export function attest(
     return record(book, plan, {
       kind: "confirmation",
       by,
-      time: rfc3339(Date.now()),
+      time: rfc3339(now()),
       standing: statement.verdict === "approve" ? impliedStanding(plan.rules) : undefined,
       ...statement,
     });
@@ -99,10 +101,10 @@ export function cancelPlan(book: PlanBook, id: string, agent?: string): Promise<
 }
 
 function checkOpen(plan: Plan): void {
-  if (!isOpen(plan, Date.now()))
+  if (!isOpen(plan, now()))
     throw new RequestError(
       "plan_closed",
-      `The plan is ${stateOf(plan, Date.now())}, and takes no more decisions.`,
+      `The plan is ${stateOf(plan, now())}, and takes no more decisions.`,
     );
 }
 

@@ -7,6 +7,7 @@ import type { Plan, PlanState } from "../../model/plan.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import { type Permit, scopeOf } from "../../model/scope.ts";
 import { DAY_MS, rfc3339 } from "../../model/time.ts";
+import { now } from "../../store/clock.ts";
 import type { Notice, PlanChange, PlanVerdict, SeenGrant, Store } from "../../store/store.ts";
 import { grantRecord } from "../grant-record.ts";
 import { standingPermit } from "./standing.ts";
@@ -108,7 +109,7 @@ export class PlanBook {
   ): NonNullable<PlanChange["issues"]>[number] {
     const { plan, run, agent, user, tenant } = content;
     const scope = sealScope(scopeOf([permit]));
-    const issuedAt = Date.now();
+    const issuedAt = now();
     const times = { issuedAt, expiresAt: issuedAt + permit.ttl_ms };
     const grant: Grant = {
       id: newId("grt"),
@@ -161,7 +162,7 @@ export class PlanBook {
       decided_by,
       expires_at,
     };
-    const body = stringifyJson({ type: `plan.${state}`, timestamp: rfc3339(Date.now()), data });
+    const body = stringifyJson({ type: `plan.${state}`, timestamp: rfc3339(now()), data });
     return Object.keys(this.spec.notify).map((target) => ({ id: newId("msg"), target, body }));
   }
 }

@@ -2,6 +2,7 @@ import { type Decision, describeRules } from "../../model/approval.ts";
 import type { Outcome } from "../../model/outcome.ts";
 import { type Plan, type PlanContent, type PlanState, stateOf } from "../../model/plan.ts";
 import { rfc3339 } from "../../model/time.ts";
+import { now } from "../../store/clock.ts";
 
 /** A plan as the API and the command line give it. */
 export interface PlanView extends PlanContent {
@@ -27,7 +28,7 @@ export function isRunning({ execution }: Plan, nowMs: number): boolean {
   return execution !== undefined && !execution.outcome && nowMs - execution.at < RUNNING_AT_MOST_MS;
 }
 
-export function viewPlan(plan: Plan, nowMs = Date.now()): PlanView {
+export function viewPlan(plan: Plan, nowMs = now()): PlanView {
   const { content, hash, step, rules, decisions, repeats, grant, standingGrant, execution } = plan;
   return {
     ...content,

@@ -1,9 +1,11 @@
 /** Puts one call's objects before every layer. `remit explain` asks through here too. */
+
 import type { KnownObject } from "../../model/objects.ts";
 import type { LayerVerdict } from "../../model/records.ts";
 import type { Tool } from "../../policy/catalog.ts";
 import type { DecisionPoint } from "../../policy/layers/authzen.ts";
 import { type Obligations, type Question, strictest, type Verdict } from "../../policy/layers/question.ts";
+import { now } from "../../store/clock.ts";
 import type { Capability } from "../capability.ts";
 
 export interface Judgement {
@@ -24,7 +26,7 @@ export async function judge(
 ): Promise<Judgement[]> {
   const { policy, step, situation } = capability;
   const { spec } = policy.config;
-  const nowMs = Date.now();
+  const nowMs = now();
   const view = step.rules.get(tool.id)?.view ?? "full";
   const judgements: Judgement[] = objects.map((object) => ({ object, layers: [] }));
   const questions = objects.map((object): Question => {

@@ -1,4 +1,5 @@
 /** Attribute policies: every layer must allow the call on each object that it names, and their obligations are met. */
+
 import type { ObjectTypeSpec } from "../../config/policy-schema.ts";
 import type { Json } from "../../model/json.ts";
 import type { KnownObject } from "../../model/objects.ts";
@@ -6,6 +7,7 @@ import { Refusal } from "../../model/refusal.ts";
 import { intersectPermits } from "../../model/scope.ts";
 import type { DecisionPoint } from "../../policy/layers/authzen.ts";
 import { type Obligations, strictest } from "../../policy/layers/question.ts";
+import { now } from "../../store/clock.ts";
 import type { Store } from "../../store/store.ts";
 import type { Capability } from "../capability.ts";
 import { callsCharge } from "../charges.ts";
@@ -155,7 +157,7 @@ function meet(
   const { tool } = checked;
   if (tool.kind !== "tool" && (mask?.length || rows !== undefined)) throw cannotBeMet(`a ${tool.kind}`);
   if (checked.permit.preview_only && mask?.length) throw cannotBeMet("a preview");
-  if (Date.now() - grant.issuedAt >= (ttlMs ?? Infinity)) {
+  if (now() - grant.issuedAt >= (ttlMs ?? Infinity)) {
     throw new Refusal(
       "policy_denied",
       "the time that policy gives for this call has run out. The grant must be renewed.",

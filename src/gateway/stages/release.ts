@@ -1,4 +1,5 @@
 /** The two ways past a label that a tool does not accept: a sanitising tool's own output, or a person's approval. */
+
 import type { PlanBook } from "../../broker/approvals/plan-book.ts";
 import { Sanitised } from "../../broker/sanitised.ts";
 import type { ApprovalRule } from "../../model/approval.ts";
@@ -8,6 +9,7 @@ import { asArray, asObject, canonicalJson, isObject, type Json, own } from "../.
 import { includesRelease, type Release } from "../../model/labels.ts";
 import type { Shape } from "../../model/shape.ts";
 import { exceptionRules } from "../../policy/rule.ts";
+import { now } from "../../store/clock.ts";
 import type { SeenGrant } from "../../store/store.ts";
 import type { Reply } from "../../upstreams/caller.ts";
 import type { Capability } from "../capability.ts";
@@ -98,7 +100,7 @@ export class ReleaseStage implements Stage {
       }
       // A sub-agent's constraints were written by a model.
       const constraint = grant.delegation ? undefined : own(permit.args, name);
-      const fixed = (constraint && listedValues(constraint, Date.now())) ?? shape?.choices ?? [];
+      const fixed = (constraint && listedValues(constraint, now())) ?? shape?.choices ?? [];
       return (
         typeof value === "boolean" || fixed.some((choice) => canonicalJson(choice) === canonicalJson(value))
       );

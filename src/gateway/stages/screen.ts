@@ -1,4 +1,5 @@
 /** An agent's `screen`: what a call would send is searched for secrets, then put to the operator's reviewer. */
+
 import type { WebhookTarget } from "../../config/notice-targets.ts";
 import type { AgentSpec } from "../../config/schema.ts";
 import type { ReviewerSpec } from "../../config/screen-schema.ts";
@@ -11,6 +12,7 @@ import type { Catalog, Tool } from "../../policy/catalog.ts";
 import { reachesOutside } from "../../policy/labels.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { exceptionRules } from "../../policy/rule.ts";
+import { now } from "../../store/clock.ts";
 import type { Capability } from "../capability.ts";
 import type { Checked } from "../ticket.ts";
 import { alsoNeeding, type Passage, type Stage } from "./stage.ts";
@@ -87,7 +89,7 @@ export class ScreenStage implements Stage {
     const { run, agent, user, tenant, step } = passage.capability.grant;
     const { decision, continues, method } = passage.record;
     const data = { decision, continues, run, agent, user, tenant, step, tool: tool.id, method, ...content };
-    const message = stringifyJson({ type: "call.review", timestamp: rfc3339(Date.now()), data });
+    const message = stringifyJson({ type: "call.review", timestamp: rfc3339(now()), data });
     const { askReviewer } = await import("../../notices/reviewer.ts");
     try {
       return await askReviewer(this.reviewers.get(agent) as WebhookTarget, decision, message, spec.timeout);
