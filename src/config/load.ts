@@ -10,6 +10,9 @@ import { validate } from "./validate.ts";
 import { name as nameSchema } from "./values.ts";
 import { YamlFile } from "./yaml-file.ts";
 
+/** Where files come from, if not from the disk. `name` is the path from the main file's folder. */
+export type ReadText = (path: string, name: string) => string | undefined;
+
 export interface PolicyFile {
   layer: LayerName;
   path: string;
@@ -24,7 +27,10 @@ export class Config {
   readonly policyFiles: PolicyFile[];
   readonly #owners = new Map<string, YamlFile>();
 
-  constructor(readonly main: YamlFile) {
+  constructor(
+    readonly main: YamlFile,
+    private readonly readText: ReadText = readTextFile,
+  ) {
     this.files = [main];
     this.spec = parse(main, mainFileSchema);
     this.spec.include.forEach((name, index) => {
@@ -67,7 +73,7 @@ export class Config {
   #read(written: string, namedAt: Path): Omit<PolicyFile, "layer"> {
     const path = resolve(this.folder, written);
     const name = relative(this.folder, path).replaceAll("\\", "/");
-    const text = readTextFile(path, name);
+    const text = this.readText(path, name);
     if (text === undefined) {
       const fix = `Name each file by its path from ${this.main.name}'s folder; patterns are not expanded.`;
       throw new ConfigError({ ...this.placeOf(namedAt), cause: `There is no file ${name}.`, fix });
