@@ -1,7 +1,19 @@
 import { randomUUID } from "node:crypto";
 import * as oidc from "openid-client";
 import { beforeAll, expect, test } from "vitest";
-import { addApprovers, expectAllowed, expectParked, expectUnauthorized, Remit } from "../support/index.ts";
+import { authenticateClient } from "../../src/api/authenticate-client.ts";
+import { Signatory } from "../../src/broker/approvals/approver-keys.ts";
+import { signDecision } from "../../src/broker/approvals/artifact.ts";
+import { Deployment } from "../../src/deployment/deployment.ts";
+import {
+  addApprovers,
+  expectAllowed,
+  expectParked,
+  expectUnauthorized,
+  onCleanup,
+  passphraseOf,
+  Remit,
+} from "../support/index.ts";
 import { ADMIN, type Company, startCompany } from "./company.ts";
 import { now, signer } from "./issuers.ts";
 
@@ -19,6 +31,12 @@ const send = async (token, route, body = undefined, headers = {}) =>
   company.remit.request(route, { token: await token, body, headers });
 const startAs = (token, person = "ann", headers = {}) =>
   send(token, "POST /v1/runs", { user_token: userTokens[person] }, headers);
+async function openNode() {
+  const { project, url } = company.remit;
+  const node = await Deployment.open({ config: project.path("remit.yaml"), state: project.state });
+  onCleanup(() => node.close());
+  return Object.assign(node, { url });
+}
 const runOf = (person) => company.remit.startRun("clerk", { user_token: userTokens[person] });
 
 test("a workload's JWT is its agent's credential, and nothing else", async () => {
@@ -75,6 +93,24 @@ test("an assertion of openid-client is good once, on all nodes together", async 
   expect(replies.map(({ status }) => status).sort()).toEqual([201, 401, 401, 401]);
   expect((await second.request("POST /v1/runs", { ...request, token: await assertion() })).status).toBe(201);
   await second.stop();
+});
+
+test("an OAuth client proves itself with an assertion or a workload JWT, for the agent that it names", async () => {
+  const node = await openNode();
+  const client_assertion_type = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+  const prove = (fields) =>
+    authenticateClient(node, { form: new URLSearchParams({ client_assertion_type, ...fields }) });
+  const client_assertion = await assertion();
+  expect(await prove({})).toBeUndefined();
+  expect(await prove({ client_assertion })).toBe("clerk");
+  await expect(prove({ client_assertion })).rejects.toThrow("already used");
+  await expect(prove({ client_assertion: await assertion(), client_id: "kiosk" })).rejects.toThrow(
+    "not for the agent",
+  );
+  expect(
+    await prove({ client_assertion: await workload({ sub: "spiffe://acme/both" }), client_id: "kiosk" }),
+  ).toBe("kiosk");
+  await expect(prove({ client_assertion: await workload(JOB) })).rejects.toThrow("tenant");
 });
 
 test("an assertion must be short-lived, for Remit alone, and under the agent's key", async () => {
@@ -145,7 +181,7 @@ test("an operator with a tenant revokes and sees only within it", async () => {
   expect((await send(token, "GET /v1/revocations")).body.revocations).toMatchObject([{ id: acme.run }]);
 });
 
-test("an approver lists their tenant's plans, and cannot approve without a signature", async () => {
+test("an approver lists their tenant's plans, and approves only with their own signature", async () => {
   const { remit, shop } = company;
   await addApprovers(remit, "corp:ann");
   const plan = await expectParked(
@@ -159,4 +195,13 @@ test("an approver lists their tenant's plans, and cannot approve without a signa
     signed: await assertion(),
   });
   expect(body.code).toBe("approver_not_allowed");
+
+  const key = await (await openNode()).site.state.store.approvers.current("corp:ann");
+  const { hash } = (await send(approver("acme"), `GET /v1/plans/${plan}`)).body;
+  const signed = await signDecision(await Signatory.unlock(key, passphraseOf("corp:ann")), hash, {
+    verdict: "approve",
+  });
+  const submit = async (token) => (await send(token, `POST /v1/plans/${plan}/signatures`, { signed })).body;
+  expect((await submit(remit.token("--approver", "lee"))).code).toBe("approver_not_allowed");
+  expect((await submit(approver("acme"))).state).toBe("approved");
 });

@@ -35,7 +35,7 @@ identity:
       hold: 1h
       claims: { roles: [realm, roles] }
       roles: { staff: [reader] }
-    shaky: { issuer: "${shaky.origin}", audience: portal }
+    shaky: { issuer: "${shaky.origin}", audience: portal, claims: { user: email } }
 policies: { user: [users.cedar] }
 servers:
   shop:

@@ -135,6 +135,17 @@ test("a token that was good stops at its expiry", async () => {
   expect((await expectUnseen(get(token), company.shop)).status).toBe(401);
 });
 
+test("a stream ends with the login, and a new login finds the same run", async () => {
+  const { remit } = company;
+  const token = await tokenFor("jo", { exp: now() + 4 });
+  const opened = await rpc(token, "initialize", { protocolVersion: "2025-06-18" });
+  const headers = { "mcp-session-id": opened.headers.get("mcp-session-id") };
+  expect((await remit.request("GET /mcp/clerk", { token, headers })).status).toBe(200);
+  expect((await get(tokenFor("jo"), { headers })).body.result.isError).toBeFalsy();
+  const grants = await remit.project.audit({ user: "corp:jo", kind: "grant" });
+  expect(grants.map(({ cause }) => cause)).toEqual(["start", "renew"]);
+});
+
 test("a session is its user's, and one run serves them on every node", async () => {
   const { remit, shop } = company;
   const opened = await rpc(tokenFor("eve"), "initialize", { protocolVersion: "2025-06-18" });

@@ -122,7 +122,7 @@ test("`hold` counts from the token's issue, whatever its expiry", async () => {
 
 test("an issuer that is down, misnamed or too talkative refuses, and is not flooded", async () => {
   const { remit, shaky } = company;
-  const user_token = await shaky.sign(ANN);
+  const user_token = await shaky.sign({ ...ANN, email: "ann@example.com", email_verified: true });
   const status = async () => (await remit.asAgent("clerk", "POST /v1/runs", { user_token })).status;
   const healthy = { isDown: false, names: shaky.origin, padding: "" };
   for (const fault of [
@@ -137,6 +137,9 @@ test("an issuer that is down, misnamed or too talkative refuses, and is not floo
   }
   Object.assign(shaky, healthy);
   await eventually(status).toBe(201);
+  expect(await refusal({ user_token: await shaky.sign({ ...ANN, email: "ann@example.com" }) })).toBe(
+    "user_token_invalid",
+  );
 });
 
 test("the user's token is kept for the run, and is nowhere in the clear", async () => {
@@ -160,6 +163,18 @@ test("the user's token is kept for the run, and is nowhere in the clear", async 
   } finally {
     await node.close();
   }
+});
+
+test("a role that the file no longer maps is gone from live runs", async () => {
+  const { remit, corp, shop } = company;
+  const grant = await start(corp.sign(ANN));
+  remit.project.write(
+    "remit.yaml",
+    remit.project.read("remit.yaml").replace("Support: [support]", "Support: [reader]"),
+  );
+  await remit.restart();
+  await expectUnauthorized(remit.call(grant, "shop__leak"), shop);
+  expect((await remit.renew(grant)).tools).toEqual(["shop.get"]);
 });
 
 const issuer = (more = "", host = "a") => `{ issuer: "https://${host}.invalid", audience: x, ${more} }`;
