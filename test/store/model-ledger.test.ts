@@ -1,6 +1,7 @@
 // The ledger against a reference that keeps every charge and adds them up anew each time.
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { stopClocks } from "./clock.ts";
 import { admit, charge, newGrant, newStore } from "./support.ts";
 
 const METERS = [
@@ -54,12 +55,14 @@ const admitAll = ([connection, calls]) =>
       calls.map((amounts) => admit(real.stores[connection], real.grant, chargesOf(real, amounts))),
     );
     for (const [nth, amounts] of calls.entries()) {
-      const { kind, shortfall } = verdicts[nth];
+      const { kind } = verdicts[nth];
       expect(kind).toBe(model.fits(amounts) ? "admitted" : "over_limit");
-      if (kind === "admitted") {
-        model.held.push({ amounts, atMs: model.nowMs });
-        continue;
-      }
+      if (kind === "admitted") model.held.push({ amounts, atMs: model.nowMs });
+    }
+    // A refusal's details are those after the commit.
+    for (const [nth, amounts] of calls.entries()) {
+      const { shortfall } = verdicts[nth];
+      if (verdicts[nth].kind === "admitted") continue;
       const meter = Number(shortfall.charge.meter.at(-1));
       expect(Number(shortfall.left)).toBe(METERS[meter].most - model.used(meter));
       // The time to retry is the first at which the whole call fits.
@@ -80,14 +83,17 @@ const release = ([connection, nth]) =>
   });
 
 const wait = (ms) =>
-  command(`wait ${ms}`, (model, { clock }) => {
+  command(`wait ${ms}`, (model, { moveTo }) => {
     model.nowMs += ms;
-    clock.nowMs += ms;
+    return moveTo(model.nowMs);
   });
 
 test("two connections to the ledger agree with the reference", async () => {
-  const { store, open, clock } = await newStore();
-  const real = { stores: [store, await open()], clock, grant: await newGrant(store) };
+  const { store, open, url } = await newStore();
+  const moveTo = await stopClocks(url);
+  const startMs = Date.UTC(2030, 0);
+  await moveTo(startMs);
+  const real = { stores: [store, await open()], moveTo, grant: await newGrant(store) };
   const connection = fc.nat(1);
   const amount = fc.option(fc.nat(7));
   const calls = fc.array(fc.tuple(amount, amount, amount), { minLength: 1, maxLength: 4 });
@@ -98,9 +104,9 @@ test("two connections to the ledger agree with the reference", async () => {
   ];
   let trial = 0;
   await fc.assert(
-    fc.asyncProperty(fc.commands(commands, { maxCommands: 40, size: "max" }), (sequence) => {
-      clock.nowMs = Date.UTC(2030, 0);
-      const setup = () => ({ model: new Reference(clock.nowMs), real: { ...real, prefix: `${trial++}/` } });
+    fc.asyncProperty(fc.commands(commands, { maxCommands: 40, size: "max" }), async (sequence) => {
+      await moveTo(startMs);
+      const setup = () => ({ model: new Reference(startMs), real: { ...real, prefix: `${trial++}/` } });
       return fc.asyncModelRun(setup, sequence);
     }),
   );

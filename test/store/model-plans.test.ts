@@ -1,6 +1,6 @@
 // Plans and the budget that they draw on, through a whole deployment with a moved clock, against a reference.
 import fc from "fast-check";
-import { beforeAll, expect, onTestFinished, test, vi } from "vitest";
+import { beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { currentKey, enrol, Signatory } from "../../src/broker/approvals/approver-keys.ts";
 import { signDecision } from "../../src/broker/approvals/artifact.ts";
 import { cancelPlan, findPlan, submitSignature } from "../../src/broker/approvals/decide.ts";
@@ -8,6 +8,7 @@ import { viewPlan } from "../../src/broker/approvals/view.ts";
 import { Deployment } from "../../src/deployment/deployment.ts";
 import { Exchange, Session } from "../../src/mcp/session.ts";
 import { Fixture, onCleanup, Project, tool } from "../support/index.ts";
+import { stopClocks } from "./clock.ts";
 
 const MINUTE_MS = 60_000;
 const PLAN_LIFE_MS = 60 * MINUTE_MS;
@@ -24,6 +25,7 @@ const shop = new Fixture(script(0));
 const signatories = {};
 const endingsSeen = new Set();
 let deployment: Deployment;
+let moveTo: (ms: number) => Promise<void>;
 
 beforeAll(async () => {
   const project = new Project(`
@@ -47,6 +49,7 @@ agents:
     budget: b
     steps: { work: { ttl: 5m, allow: { shop.refund: { approval: { by: [finance], count: 2, ttl: 1h } } } } }
 `);
+  for (const name of ["REMIT_DATABASE_URL", "REMIT_MASTER_KEY"]) vi.stubEnv(name, project.env[name]);
   deployment = await Deployment.open({ config: project.path("remit.yaml"), state: project.state });
   onCleanup(() => deployment.close());
   const { approvers } = deployment.plans.store;
@@ -166,7 +169,7 @@ const cancel = (amount) =>
     expect(await endingOf(cancelPlan(deployment.plans, plan.id))).toBe(model.cancel(plan));
   });
 
-const wait = (ms) => command(`wait ${ms}`, () => vi.setSystemTime(Date.now() + ms));
+const wait = (ms) => command(`wait ${ms}`, () => moveTo(Date.now() + ms));
 const changeObject = command("change the object", (model) => shop.rewrite(script(++model.version)));
 
 /** Plays the commands in a new run, ends it, and returns the amounts that reached the upstream. */
@@ -184,10 +187,9 @@ async function play(sequence) {
   return sent;
 }
 
-function stopClock() {
-  vi.useFakeTimers({ toFake: ["Date"] });
-  onTestFinished(() => void vi.useRealTimers());
-}
+beforeEach(async () => {
+  moveTo = await stopClocks(process.env.REMIT_DATABASE_URL);
+});
 
 test.each([
   ["an answer after ten minutes runs the call once", 10 * MINUTE_MS, 0, [1]],
@@ -195,13 +197,11 @@ test.each([
   ["an answer at the expiry is too late", PLAN_LIFE_MS, 0, []],
   ["an approval that is not used expires", 0, PLAN_LIFE_MS, []],
 ])("%s", async (_title, beforeMs, afterMs, sent) => {
-  stopClock();
   const approve = decide(1, "approve", APPROVERS);
   expect(await play([call(1), wait(beforeMs), approve, wait(afterMs), call(1), call(1)])).toEqual(sent);
 });
 
 test("plans agree with the reference", async () => {
-  stopClock();
   endingsSeen.clear();
   const amount = fc.constantFrom(1, 3);
   const signers = fc.constantFrom(APPROVERS, APPROVERS, APPROVERS, ["fin-1"], ["fin-2"], ["ana"]);

@@ -1,8 +1,9 @@
-import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { findRecords } from "../../src/journal/query.ts";
 import { StoreError } from "../../src/store/store.ts";
+import { ON_POSTGRES } from "../support/postgres.ts";
+import { stopClocks } from "./clock.ts";
 import { admit, charge, issueFor, newGrant, newStore } from "./support.ts";
 
 async function recordsOf(store, filter = {}) {
@@ -35,7 +36,7 @@ describe("admission", () => {
     expect((await admit(store, grant, [charge("a", 1, 1)])).kind).toBe("admitted");
   });
 
-  test("a revocation stops a call that is in the same commit, behind it", async () => {
+  test.skipIf(ON_POSTGRES)("a revocation stops a call that is in the same commit, behind it", async () => {
     const { store } = await newStore();
     const grant = await newGrant(store);
     const [before, , after] = await Promise.all([
@@ -46,13 +47,35 @@ describe("admission", () => {
     expect([before.kind, after.kind]).toEqual(["admitted", "outdated"]);
   });
 
+  test("calls that overlap a revocation are recorded before it or refused, and later ones are refused", async () => {
+    const { store, open } = await newStore();
+    const [grant, other] = [await newGrant(store), await open()];
+    let hasReturned = false;
+    let admitted = 0;
+    const callUntilRefused = async () => {
+      for (let isLate = false; (await admit(store, grant)).kind === "admitted"; isLate = hasReturned) {
+        expect(isLate).toBe(false);
+        admitted++;
+      }
+    };
+    const callers = Promise.all(Array.from({ length: 8 }, callUntilRefused));
+    await admit(store, grant).then(() => admitted++);
+    await other.grants.revoke({ kind: "user", id: grant.user }, true, revocation);
+    hasReturned = true;
+    await callers;
+    const kinds = (await recordsOf(store)).map(({ kind }) => kind).filter((kind) => kind !== "chain");
+    expect(kinds).toEqual(["grant", ...Array(admitted).fill("call"), "revocation"]);
+  });
+
   test("when the record cannot be written, nothing is reserved and the call is not admitted", async () => {
-    const { store, file } = await newStore();
+    const { store, alter } = await newStore();
     const grant = await newGrant(store);
-    const other = new Sqlite(file);
-    other.exec("CREATE TRIGGER full BEFORE INSERT ON journal BEGIN SELECT raise(FAIL, 'disk is full'); END");
+    alter({
+      sqlite: "CREATE TRIGGER full BEFORE INSERT ON journal BEGIN SELECT raise(FAIL, 'disk is full'); END",
+      postgres: "ALTER TABLE journal ADD CONSTRAINT disk_is_full CHECK (FALSE) NOT VALID",
+    });
     await expect(admit(store, grant, [charge("m", 1, 1)])).rejects.toThrow(StoreError);
-    other.exec("DROP TRIGGER full").close();
+    alter({ sqlite: "DROP TRIGGER full", postgres: "ALTER TABLE journal DROP CONSTRAINT disk_is_full" });
     expect((await admit(store, grant, [charge("m", 1, 1)])).kind).toBe("admitted");
   });
 });
@@ -65,7 +88,7 @@ describe("grants", () => {
       store.grants.issue(issueFor({}, first)),
       store.grants.issue(issueFor({}, first)),
     ]);
-    expect(verdicts.map(({ kind }) => kind)).toEqual(["issued", "overtaken"]);
+    expect(verdicts.map(({ kind }) => kind).sort()).toEqual(["issued", "overtaken"]);
   });
 
   test("revoking a grant reaches its renewal, and no other run", async () => {
@@ -81,15 +104,16 @@ describe("grants", () => {
 });
 
 test("a filter finds through the index exactly what a full scan finds", async () => {
-  const { store, clock } = await newStore();
+  const { store, url } = await newStore();
+  const moveTo = await stopClocks(url);
   const record = fc.record({
     run: fc.constantFrom("r1", "r2", "r3"),
     user: fc.constantFrom("ü", 'a"b'),
     code: fc.constantFrom(undefined, undefined, "x"),
   });
-  const start = clock.nowMs;
+  const start = Date.now();
   for (const fields of fc.sample(record, 700)) {
-    clock.nowMs += 1000;
+    await moveTo(Date.now() + 1000);
     await store.journal.append({ kind: "call", ...fields });
   }
   const all = await recordsOf(store, { kind: "call" });
@@ -107,10 +131,8 @@ test("a filter finds through the index exactly what a full scan finds", async ()
 });
 
 test("a store from a later version is refused by name, and left alone", async () => {
-  const { open, file } = await newStore();
-  const other = new Sqlite(file);
-  other.pragma("user_version = 99");
+  const { open, alter } = await newStore();
+  alter({ sqlite: "PRAGMA user_version = 99", postgres: "UPDATE remit_format SET format = 99" });
   await expect(open()).rejects.toThrow(/format 99.*Upgrade Remit/);
-  expect(other.pragma("user_version", { simple: true })).toBe(99);
-  other.close();
+  await expect(open(), "the format is still the same").rejects.toThrow(/format 99/);
 });

@@ -1,22 +1,22 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import Sqlite from "better-sqlite3";
 import { onTestFinished } from "vitest";
 import { sealScope } from "../../src/model/grant.ts";
 import { newId } from "../../src/model/ids.ts";
 import { scopeOf } from "../../src/model/scope.ts";
 import { openPostgresStore } from "../../src/store/postgres/open.ts";
 import { openSqliteStore } from "../../src/store/sqlite/open.ts";
-import { storeVariables } from "../support/postgres.ts";
+import { psql, storeVariables } from "../support/postgres.ts";
 
-/** A new store with a clock that the test moves. `open` gives another connection to it, as a second process has. */
+/** A new store whose `open` gives another connection to it, as a second process has. */
 export async function newStore() {
   const folder = mkdtempSync(join(tmpdir(), "remit-store-"));
   const url = storeVariables(folder).REMIT_DATABASE_URL;
-  const clock = { nowMs: Date.now() };
   const opened = [];
   const open = async () => {
-    const store = await (url ? openPostgresStore(url) : openSqliteStore(folder, () => clock.nowMs));
+    const store = await (url ? openPostgresStore(url) : openSqliteStore(folder));
     opened.push(store);
     return store;
   };
@@ -25,7 +25,11 @@ export async function newStore() {
     rmSync(folder, { recursive: true, force: true });
   };
   onTestFinished(close);
-  return { store: await open(), open, close, clock, url, file: join(folder, "remit.db") };
+  const file = join(folder, "remit.db");
+  /** Goes behind the store's back. */
+  const alter = (sql: { sqlite: string; postgres: string }) =>
+    url ? psql(url, sql.postgres) : new Sqlite(file).exec(sql.sqlite).close();
+  return { store: await open(), open, close, alter, url, file };
 }
 
 const scope = sealScope(scopeOf([{ tool: "shop.refund", ttl_ms: 60_000 }]));

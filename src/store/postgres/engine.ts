@@ -30,7 +30,6 @@ function statement(sql: string, parameters: Parameter[]): [string, Parameter[]] 
 
 export class PostgresEngine implements Engine {
   readonly journal: PostgresJournal;
-  readonly now = now;
   readonly #lane: Lane;
   /** Transactions that overlap write to different chains, so that none waits for another's hash. */
   readonly #idleChains: string[] = [];
@@ -39,6 +38,10 @@ export class PostgresEngine implements Engine {
   constructor(private readonly connections: Connections) {
     this.#lane = new Lane(connections);
     this.journal = new PostgresJournal(this, this.#lane);
+  }
+
+  now(): number {
+    return now();
   }
 
   async readClock(): Promise<void> {
