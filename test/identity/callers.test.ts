@@ -4,17 +4,15 @@ import { beforeAll, expect, test } from "vitest";
 import { authenticateClient } from "../../src/api/authenticate-client.ts";
 import { Signatory } from "../../src/broker/approvals/approver-keys.ts";
 import { signDecision } from "../../src/broker/approvals/artifact.ts";
-import { Deployment } from "../../src/deployment/deployment.ts";
 import {
   addApprovers,
   expectAllowed,
   expectParked,
   expectUnauthorized,
-  onCleanup,
   passphraseOf,
   Remit,
 } from "../support/index.ts";
-import { ADMIN, type Company, startCompany } from "./company.ts";
+import { ADMIN, type Company, openNode, startCompany } from "./company.ts";
 import { now, signer } from "./issuers.ts";
 
 let company: Company;
@@ -31,12 +29,6 @@ const send = async (token, route, body = undefined, headers = {}) =>
   company.remit.request(route, { token: await token, body, headers });
 const startAs = (token, person = "ann", headers = {}) =>
   send(token, "POST /v1/runs", { user_token: userTokens[person] }, headers);
-async function openNode() {
-  const { project, url } = company.remit;
-  const node = await Deployment.open({ config: project.path("remit.yaml"), state: project.state });
-  onCleanup(() => node.close());
-  return Object.assign(node, { url });
-}
 const runOf = (person) => company.remit.startRun("clerk", { user_token: userTokens[person] });
 
 test("a workload's JWT is its agent's credential, and nothing else", async () => {
@@ -96,7 +88,7 @@ test("an assertion of openid-client is good once, on all nodes together", async 
 });
 
 test("an OAuth client proves itself with an assertion or a workload JWT, for the agent that it names", async () => {
-  const node = await openNode();
+  const node = await openNode(company);
   const client_assertion_type = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
   const prove = (fields) =>
     authenticateClient(node, { form: new URLSearchParams({ client_assertion_type, ...fields }) });
@@ -196,7 +188,7 @@ test("an approver lists their tenant's plans, and approves only with their own s
   });
   expect(body.code).toBe("approver_not_allowed");
 
-  const key = await (await openNode()).site.state.store.approvers.current("corp:ann");
+  const key = await (await openNode(company)).site.state.store.approvers.current("corp:ann");
   const { hash } = (await send(approver("acme"), `GET /v1/plans/${plan}`)).body;
   const signed = await signDecision(await Signatory.unlock(key, passphraseOf("corp:ann")), hash, {
     verdict: "approve",

@@ -1,4 +1,6 @@
 // One deployment that trusts a provider and a partner for users, and a cluster for orchestrators.
+import { onTestFinished, vi } from "vitest";
+import { Deployment } from "../../src/deployment/deployment.ts";
 import { Fixture, serve, tool } from "../support/index.ts";
 import { signer, startBareIssuer, startProvider } from "./issuers.ts";
 
@@ -72,6 +74,14 @@ agents:
 forbid (principal, action == Action::"shop.note", resource) unless { principal.department == "returns" };`;
   const remit = await serve(yaml, { files: { "users.cedar": cedar } });
   return { remit, shop, corp, partner, cluster, shaky, keyHolder };
+}
+
+/** A further node on the same store, inside the test's process. */
+export async function openNode({ remit: { project, url } }: Company) {
+  for (const name of ["REMIT_DATABASE_URL", "REMIT_MASTER_KEY"]) vi.stubEnv(name, project.env[name]);
+  const node = await Deployment.open({ config: project.path("remit.yaml"), state: project.state });
+  onTestFinished(() => node.close().finally(vi.unstubAllEnvs));
+  return Object.assign(node, { url });
 }
 
 export type Company = Awaited<ReturnType<typeof startCompany>>;

@@ -2,7 +2,6 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { decodeJwt, SignJWT, UnsecuredJWT } from "jose";
 import { beforeAll, expect, test } from "vitest";
-import { Deployment } from "../../src/deployment/deployment.ts";
 import {
   eventually,
   expectAllowed,
@@ -11,7 +10,7 @@ import {
   expectUnauthorized,
   Project,
 } from "../support/index.ts";
-import { type Company, startCompany } from "./company.ts";
+import { type Company, openNode, startCompany } from "./company.ts";
 import { now, signer } from "./issuers.ts";
 
 let company: Company;
@@ -155,14 +154,10 @@ test("the user's token is kept for the run, and is nowhere in the clear", async 
   ];
   expect(seen.filter((text) => text.includes(token.split(".")[2]))).toEqual([]);
 
-  const node = await Deployment.open({ config: project.path("remit.yaml"), state: project.state });
-  try {
-    expect(await node.userTokenOf(grant.run)).toBe(token);
-    await remit.asAgent("clerk", `DELETE /v1/runs/${grant.run}`);
-    expect(await node.userTokenOf(grant.run)).toBeUndefined();
-  } finally {
-    await node.close();
-  }
+  const node = await openNode(company);
+  expect(await node.userTokenOf(grant.run)).toBe(token);
+  await remit.asAgent("clerk", `DELETE /v1/runs/${grant.run}`);
+  expect(await node.userTokenOf(grant.run)).toBeUndefined();
 });
 
 test("a role that the file no longer maps is gone from live runs", async () => {
