@@ -29,8 +29,9 @@ export function filterReply(
   call?: Call,
   sifting?: Sifting,
 ): Reply {
+  // Where policies hide something, an unfinished result shows nothing but how the call stands.
   if (reply.result && call && isAboutProgress(reply.result, call))
-    return { result: filterProgress(reply.result, permit, maxDepth) };
+    return { result: filterProgress(reply.result, sifting ? { ...permit, fields: [] } : permit, maxDepth) };
   const { fields, rows, bytes } = permit;
   let filtered = reply;
   if (reply.error && (fields || sifting)) {
@@ -118,8 +119,12 @@ function filterResult(
   // Each block may be a row of its own.
   const kept = cut(content) as JsonObject[];
   const structuredContent = filter(result.structuredContent);
-  const withheld = blocks.length - content.length;
-  if (kept.length === 0 && withheld > 0 && structuredContent)
+  const isEmptied = sifting?.isList && content.length === 0 && structuredContent === undefined;
+  const dropped = blocks.length - content.length;
+  // Each block of a list may be an object that is hidden.
+  const withheld = sifting?.isList ? 0 : dropped;
+  if (isEmptied) kept.push({ type: "text", text: "This result holds nothing that this step may see." });
+  if (kept.length === 0 && dropped > 0 && structuredContent)
     kept.push({ type: "text", text: stringifyJson(structuredContent) });
   if (withheld > 0)
     kept.push({
@@ -135,7 +140,6 @@ function filterResult(
       text: "Remit shows only the first objects of this result (limits.objects_per_call). Narrow the search.",
     });
 
-  const isEmptied = sifting !== undefined && content.length === 0 && structuredContent === undefined;
   const rest = hides ? { isError: result.isError === true || isEmptied || undefined } : result;
   const note = { fields, withheld: withheld || undefined, truncated: truncated || sifting?.cut || undefined };
   return {

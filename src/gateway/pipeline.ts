@@ -8,8 +8,9 @@
 import { canonicalJson, type Json, type JsonObject } from "../model/json.ts";
 import type { CallRecord, JournalRecord } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
-import { findExcess, type Permit } from "../model/scope.ts";
+import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
+import { meetsAll } from "../policy/layers/question.ts";
 import { now } from "../store/clock.ts";
 import { type Store, StoreError } from "../store/store.ts";
 import { Cancellation, type Reply } from "../upstreams/caller.ts";
@@ -180,12 +181,10 @@ export class Pipeline implements Checkpoint {
     }
     if (call.more?.requestState !== undefined) {
       await this.#clearSequel(passage, checked);
-      return this.rounds.resume(
-        capability,
-        await this.#again(passage, checked),
-        call.more.requestState,
-        record,
-      );
+      const resumed = await this.rounds.resume(capability, checked, call.more.requestState, record);
+      // Judged as they are sent, with any ids that a preview filled in. The first round was counted.
+      const judged = await this.#again(passage, { ...checked, args: resumed.args }).catch(withoutIds);
+      return { ...resumed, ...judged, released: resumed.released, counted: undefined };
     }
 
     const key = call.meta?.[IDEMPOTENCY_KEY];
@@ -299,10 +298,10 @@ export class Pipeline implements Checkpoint {
       previewed.args,
       { ...passage.record },
     );
-    const judged = await this.#again(passage, filled);
-    if (findExcess(judged.permit, filled.permit) || (judged.sieve && !checked.sieve))
+    const judged = await this.#again(passage, filled).catch(withoutIds);
+    if (!meetsAll(checked.obligations, judged.obligations))
       throw cannotBeMet("the objects that a preview selects");
-    return { ...previewed, args: filled.args };
+    return { ...previewed, args: filled.args, attributes: judged.attributes };
   }
 
   async #refuse({ policy, step }: Capability, record: CallRecord, refusal: Refusal): Promise<Refusal> {
@@ -327,6 +326,16 @@ async function settle(stages: Stage[], passage: Passage, ticket: Ticket, reply: 
     }
   }
   return settled;
+}
+
+/** The caller did not name the objects that a preview selects, and must not learn of one that it may not touch. */
+function withoutIds(error: unknown): never {
+  if (!(error instanceof Refusal && error.code === "policy_denied")) throw error;
+  throw new Refusal(
+    error.code,
+    "policy does not allow this call on all that it would act on.",
+    error.details,
+  );
 }
 
 function plainTicket(capability: Capability, checked: Checked): Ticket {

@@ -261,8 +261,15 @@ export class Planner {
 }
 
 function draftOf(capability: Capability, checked: Checked, previewed: Previewed | undefined): Draft {
-  const { tool, permit, args: asked, releases, newRecipients, attributes } = checked;
-  const { args = asked, data, objects, expected, selection } = previewed ?? {};
+  const { tool, permit, args: asked, releases, newRecipients } = checked;
+  const {
+    args = asked,
+    attributes = checked.attributes,
+    data,
+    objects,
+    expected,
+    selection,
+  } = previewed ?? {};
   const cost = costOf(capability, tool, args, data);
   const charges = chargesFor(capability, routeOf(capability, tool, permit), cost);
   const bound = { arguments: true, objects, attributes, versions: tool.spec.preview?.versions, expected };

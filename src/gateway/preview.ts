@@ -21,7 +21,7 @@ import { pickFields } from "./fields.ts";
 import { parseOrNothing } from "./filter.ts";
 import type { Checked } from "./ticket.ts";
 
-export interface Previewed extends Pick<Substance, "objects" | "expected" | "selection"> {
+export interface Previewed extends Pick<Substance, "objects" | "attributes" | "expected" | "selection"> {
   /** With the previewed ids and versions in them, where the tool takes those. */
   args: JsonObject;
   data: Json;
@@ -55,7 +55,7 @@ export function previewArguments(
 }
 
 export function readPreview(
-  { tool, permit, args }: Checked,
+  { tool, permit, args, sieve }: Checked,
   spec: PreviewSpec,
   { result, error }: Reply,
   maxDepth: number,
@@ -65,7 +65,7 @@ export function readPreview(
     // The tool's own words help the model, but could quote a field that the step withholds.
     throw unusable(
       tool,
-      permit.fields ? "failed" : `failed: ${shorten(String(text ?? error?.message), 500)}`,
+      permit.fields || sieve ? "failed" : `failed: ${shorten(String(text ?? error?.message), 500)}`,
     );
   }
   const data = result.structuredContent ?? parseOrNothing(text, maxDepth);

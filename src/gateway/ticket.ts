@@ -5,11 +5,14 @@ import type { KnownObject } from "../model/objects.ts";
 import type { Plan } from "../model/plan.ts";
 import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
+import type { Obligations } from "../policy/layers/question.ts";
 import type { Once, SeenGrant } from "../store/store.ts";
 
 /** Takes out of a result what policies hide. `keep` returns nothing for a value that cannot be shown at all. */
 export interface Sifting {
   keep(value: Json): Json | undefined;
+  /** The result lists objects, and must not tell whether any were hidden. */
+  isList?: boolean;
   /** The result listed more objects than could be judged. */
   cut?: boolean;
 }
@@ -31,6 +34,8 @@ export interface Checked {
   newRecipients?: string[];
   /** For a write: the objects that it names, as they were just looked up. */
   attributes?: KnownObject[];
+  /** What policies demand of it. The other members here carry that out. */
+  obligations?: Obligations;
   /** Meters that a policy adds. */
   counted?: Charge[];
   sieve?: Sieve;

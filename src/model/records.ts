@@ -55,10 +55,19 @@ export interface GrantRefusedRecord extends Subjects {
 
 export interface LayerVerdict {
   layer: string;
+  /** `remit` is for what no policy can allow, such as another tenant's object. */
+  by: "cedar" | "authzen" | "remit";
   allowed: boolean;
   /** As `file:line`. */
   rules: string[];
   note?: string;
+}
+
+/** It has no type or id for a call that names no object. */
+export interface JudgedObject {
+  type?: string;
+  id?: string;
+  layers: LayerVerdict[];
 }
 
 export interface CallRecord extends Subjects {
@@ -88,7 +97,7 @@ export interface CallRecord extends Subjects {
   /** For the look-up of an object: the decision of the call that named it. */
   lookup_for?: string;
   /** What the policies said, on each object or on the call as a whole. */
-  policies?: { type?: string; id?: string; layers: LayerVerdict[] }[];
+  policies?: JudgedObject[];
   /** For a call answered from its idempotency key: the decision of the call that was sent. */
   replay_of?: string;
   /** For a further round of a call, or a request about its task: the decision of the first. */

@@ -9,6 +9,8 @@ import { NodeProcess, parseJsonLines, tempFolder } from "./resources.ts";
 /** What a tool does when called. By default it returns its arguments, as JSON text and structured content. */
 export interface Behaviour {
   result?: object;
+  /** Returns the one that its first argument names, or fails. */
+  records?: Record<string, object>;
   /** The result as JSON text, for what JSON.stringify cannot write. */
   rawResult?: string;
   error?: { code: number; message: string };

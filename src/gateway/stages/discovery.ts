@@ -11,14 +11,22 @@ function idOf(finds: Finds, item: Json): string | undefined {
   return others.length === 0 ? idIn(id) : undefined;
 }
 
-/** Each listed object by its id, in the result's order. */
-export function candidatesIn(finds: Finds, parts: Json[]): Map<string, Json> {
-  const candidates = new Map<string, Json>();
+/** By id, in the result's order, each place where an object is listed. */
+export function candidatesIn(finds: Finds, parts: Json[]): Map<string, Json[]> {
+  const candidates = new Map<string, Json[]>();
   for (const item of parts.flatMap((part) => presentAt(part, finds.in ?? ""))) {
     const id = idOf(finds, item);
-    if (id !== undefined && !candidates.has(id)) candidates.set(id, item);
+    if (id === undefined) continue;
+    if (!candidates.has(id)) candidates.set(id, []);
+    candidates.get(id)?.push(item);
   }
   return candidates;
+}
+
+/** A mask names fields of an object, or of the whole result. A bare id has none to lose. */
+export function maskOfList({ in: list, id }: Finds, mask: string[]): string[] {
+  if (id === undefined) return list === undefined ? [] : mask;
+  return list === undefined ? mask : [...mask, ...mask.map((field) => `${list}.${field}`)];
 }
 
 /**

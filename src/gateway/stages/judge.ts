@@ -1,7 +1,7 @@
 /** Puts one call's objects before every layer. `remit explain` asks through here too. */
 
 import type { KnownObject } from "../../model/objects.ts";
-import type { LayerVerdict } from "../../model/records.ts";
+import type { JudgedObject, LayerVerdict } from "../../model/records.ts";
 import type { Tool } from "../../policy/catalog.ts";
 import type { DecisionPoint } from "../../policy/layers/authzen.ts";
 import { type Obligations, type Question, strictest, type Verdict } from "../../policy/layers/question.ts";
@@ -36,9 +36,9 @@ export async function judge(
       spec.environment;
     return { situation, tool, object, environment, view, nowMs };
   });
-  const note = (index: number, layer: string, verdict: Verdict): void => {
+  const note = (index: number, layer: string, by: LayerVerdict["by"], verdict: Verdict): void => {
     const judgement = judgements[index] as Judgement;
-    judgement.layers.push({ layer, allowed: verdict.allowed, rules: verdict.rules, note: verdict.note });
+    judgement.layers.push({ layer, by, allowed: verdict.allowed, rules: verdict.rules, note: verdict.note });
     if (!verdict.allowed) judgement.denial ??= { ...verdict, layer };
     else if (verdict.obligations)
       judgement.obligations = strictest([judgement.obligations, verdict.obligations]);
@@ -48,12 +48,12 @@ export async function judge(
     const { object } = question;
     const fault = object && faultOf(object, situation.tenant, spec.environments);
     if (fault)
-      note(index, "tool", {
+      note(index, "tool", "remit", {
         allowed: false,
         rules: [policy.config.sourceOf(["objects", object.type])],
         note: fault,
       });
-    else for (const layer of policy.layers) note(index, layer.name, layer.decide(question));
+    else for (const layer of policy.layers) note(index, layer.name, "cedar", layer.decide(question));
   }
   for (const point of points) {
     // What is already refused need not leave the machine.
@@ -65,9 +65,13 @@ export async function judge(
             decision,
           )
         : [];
-    for (const [at, verdict] of verdicts.entries()) note(open[at] as number, point.name, verdict);
+    for (const [at, verdict] of verdicts.entries()) note(open[at] as number, point.name, "authzen", verdict);
   }
   return judgements;
+}
+
+export function recordOf({ object, layers }: Judgement): JudgedObject {
+  return { type: object?.type, id: object?.id, layers };
 }
 
 /** What no policy can allow. */

@@ -1,7 +1,7 @@
 /** Finds out about the objects that a call names, through each type's own read tool. */
 import { LRUCache } from "lru-cache";
 import type { AttributeSpec, ObjectTypeSpec } from "../../config/policy-schema.ts";
-import { leavesAt, presentAt } from "../../model/dotted.ts";
+import { isWithinName, leavesAt, presentAt } from "../../model/dotted.ts";
 import { ExactNumber, isObject, type Json, type JsonObject, readNumber } from "../../model/json.ts";
 import type { Attributes, KnownObject } from "../../model/objects.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -46,7 +46,7 @@ export function objectsNamed({ spec }: Tool, args: JsonObject, most: number): Na
         throw new Refusal(
           "argument_not_allowed",
           `${argument} must be the id of one ${type}, with no wildcard.`,
-          { argument },
+          { argument, reason: "not_an_id" },
         );
       if (named.set(`${type} ${id}`, { type, id }).size > most)
         throw new Refusal(
@@ -63,12 +63,27 @@ export function attributesIn({ attributes }: ObjectTypeSpec, id: string, data: J
   const found: Attributes = {};
   for (const [name, attribute] of Object.entries(attributes)) {
     const values = attribute.field === "$id" ? [id] : presentAt(data, attribute.field);
-    if (values.length === 0 && attribute.optional) continue;
+    const isEmptyList = attribute.type === "strings" && leadsToEmptyList(data, attribute.field);
+    if (values.length === 0 && !isEmptyList) {
+      if (attribute.optional) continue;
+      return name;
+    }
     const value = typed(attribute, values);
     if (value === undefined) return name;
     found[name] = value;
   }
   return found;
+}
+
+/** A list that is missing must not pass for an empty one, which no `forbid` would match. */
+function leadsToEmptyList(data: Json, field: string): boolean {
+  if (!isObject(data)) return false;
+  return Object.entries(data).some(([key, member = null]) => {
+    if (!isWithinName(field, key)) return false;
+    return Array.isArray(member)
+      ? member.length === 0
+      : leadsToEmptyList(member, field.slice(key.length + 1));
+  });
 }
 
 function typed({ type }: AttributeSpec, values: Json[]): Attributes[string] | undefined {
@@ -92,7 +107,7 @@ export class LookUps {
     const { grant, policy } = passage.capability;
     const spec = policy.config.spec.objects[naming.type] as ObjectTypeSpec;
     // A server may tell each user something else.
-    const key = `${naming.type} ${grant.tenant}\n${grant.user}\n${naming.id}`;
+    const key = JSON.stringify([naming.type, naming.id, grant.user, grant.tenant]);
     const recent = fresh ? undefined : this.#recent.get(key);
     if (recent) return recent.catch(() => this.#fetch(passage, naming, spec));
     const finding = this.#fetch(passage, naming, spec);

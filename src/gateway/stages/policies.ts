@@ -6,15 +6,15 @@ import type { KnownObject } from "../../model/objects.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { intersectPermits } from "../../model/scope.ts";
 import type { DecisionPoint } from "../../policy/layers/authzen.ts";
-import { type Obligations, strictest } from "../../policy/layers/question.ts";
+import { meetsAll, type Obligations, strictest } from "../../policy/layers/question.ts";
 import { now } from "../../store/clock.ts";
 import type { Store } from "../../store/store.ts";
 import type { Capability } from "../capability.ts";
 import { callsCharge } from "../charges.ts";
 import { omitFields } from "../fields.ts";
 import type { Checked, Sieve } from "../ticket.ts";
-import { candidatesIn, keepVisible } from "./discovery.ts";
-import { type Judgement, judge } from "./judge.ts";
+import { candidatesIn, keepVisible, maskOfList } from "./discovery.ts";
+import { type Judgement, judge, recordOf } from "./judge.ts";
 import { attributesIn, deniedOn, LookUps, type Naming, objectsNamed } from "./look-up.ts";
 import type { Passage, Stage } from "./stage.ts";
 
@@ -51,11 +51,7 @@ export class PolicyStage implements Stage {
       record.decision,
     );
     const denied = judgements.find(({ denial }) => denial);
-    record.policies = (denied ? [denied] : judgements.slice(0, MOST_RECORDED)).map(({ object, layers }) => ({
-      type: object?.type,
-      id: object?.id,
-      layers,
-    }));
+    record.policies = (denied ? [denied] : judgements.slice(0, MOST_RECORDED)).map(recordOf);
     if (denied) throw refusalFor(denied);
 
     const obligations = strictest(judgements.map((judgement) => judgement.obligations));
@@ -69,6 +65,7 @@ export class PolicyStage implements Stage {
       throw cannotBeMet("a task's result");
     return {
       ...meet(capability, bound, obligations ?? {}),
+      obligations,
       sieve: this.#sieveFor(passage, checked, obligations),
     };
   }
@@ -81,9 +78,10 @@ export class PolicyStage implements Stage {
         : undefined;
     return async (parts) => {
       const { capability, record } = passage;
-      const candidates = [...candidatesIn(finds, parts)].slice(0, capability.policy.limits.objects_per_call);
+      const listed = candidatesIn(finds, parts);
+      const candidates = [...listed].slice(0, capability.policy.limits.objects_per_call);
       const known = await Promise.all(
-        candidates.map(([id, item]) => this.#describe(passage, { type: finds.type, id }, item)),
+        candidates.map(([id, items]) => this.#describe(passage, { type: finds.type, id }, items)),
       );
       const judgements = await judge(
         capability,
@@ -92,10 +90,10 @@ export class PolicyStage implements Stage {
         known.filter((object) => object !== undefined),
         record.decision,
       );
-      // Nobody can be asked to approve each line of a list.
+      // The call is over, so it is too late to have it approved or counted for the sake of one line.
       const allowed = judgements.filter(
-        ({ denial, obligations: own }) =>
-          !denial && (!own?.approval?.length || obligations?.approval?.length),
+        ({ denial, obligations: { approval, calls, ttlMs } = {} }) =>
+          !denial && meetsAll(obligations, { approval, calls }) && !hasRunOut(capability, ttlMs),
       );
       const { mask = [], rows } =
         strictest([obligations, ...allowed.map((judgement) => judgement.obligations)]) ?? {};
@@ -107,19 +105,21 @@ export class PolicyStage implements Stage {
       return {
         keep(value) {
           const kept = keepVisible(finds, visible, value);
-          return kept === undefined
-            ? undefined
-            : omitFields(kept, [...mask, ...(finds.in ? mask.map((field) => `${finds.in}.${field}`) : [])]);
+          return kept === undefined ? undefined : omitFields(kept, maskOfList(finds, mask));
         },
-        cut: candidatesIn(finds, parts).size > candidates.length,
+        isList: true,
+        cut: listed.size > candidates.length,
       };
     };
   }
 
   /** A listed object that brings all its attributes needs no look-up. One that cannot be known is not shown. */
-  async #describe(passage: Passage, naming: Naming, item: Json): Promise<KnownObject | undefined> {
+  async #describe(passage: Passage, naming: Naming, items: Json[]): Promise<KnownObject | undefined> {
     const spec = passage.capability.policy.config.spec.objects[naming.type] as ObjectTypeSpec;
-    const attributes = attributesIn(spec, naming.id, item);
+    const accounts = items.map((item) => attributesIn(spec, naming.id, item));
+    // Lines are kept by their id, so one that is allowed must not vouch for another.
+    if (new Set(accounts.map((account) => JSON.stringify(account))).size > 1) return undefined;
+    const [attributes = ""] = accounts;
     const isComplete =
       typeof attributes !== "string" &&
       Object.keys(attributes).length === Object.keys(spec.attributes).length;
@@ -149,15 +149,20 @@ export function cannotBeMet(where: string): Refusal {
   );
 }
 
+function hasRunOut({ grant }: Capability, ttlMs = Infinity): boolean {
+  return now() - grant.issuedAt >= ttlMs;
+}
+
 function meet(
-  { grant }: Capability,
+  capability: Capability,
   checked: Checked,
   { approval, mask, rows, calls, ttlMs }: Obligations,
 ): Checked {
+  const { grant } = capability;
   const { tool } = checked;
   if (tool.kind !== "tool" && (mask?.length || rows !== undefined)) throw cannotBeMet(`a ${tool.kind}`);
   if (checked.permit.preview_only && mask?.length) throw cannotBeMet("a preview");
-  if (now() - grant.issuedAt >= (ttlMs ?? Infinity)) {
+  if (hasRunOut(capability, ttlMs)) {
     throw new Refusal(
       "policy_denied",
       "the time that policy gives for this call has run out. The grant must be renewed.",

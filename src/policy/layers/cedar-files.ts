@@ -2,14 +2,18 @@
 import { createRequire } from "node:module";
 import type * as CedarModule from "@cedar-policy/cedar-wasm/nodejs";
 import type { PolicyFile } from "../../config/load.ts";
-import { ConfigError, type Problem } from "../../config/problems.ts";
+import { ConfigError, type Problem, suggest } from "../../config/problems.ts";
 import { validate } from "../../config/validate.ts";
 import { obligationsSchema } from "./obligations.ts";
 import type { Obligations } from "./question.ts";
 
+let engine: typeof CedarModule | undefined;
+
 /** Loaded only where there is a policy: it takes 40 MB. */
-export const cedar = (): typeof CedarModule =>
-  createRequire(import.meta.url)("@cedar-policy/cedar-wasm/nodejs");
+export function cedar(): typeof CedarModule {
+  engine ??= createRequire(import.meta.url)("@cedar-policy/cedar-wasm/nodejs") as typeof CedarModule;
+  return engine;
+}
 
 export interface CedarPolicy {
   /** `file:line` */
@@ -74,8 +78,17 @@ export function readPolicies({ name: file, text: whole }: PolicyFile, roles: str
       .find((role) => !roles.includes(role));
     if (stranger)
       refuse(`@approval names "${stranger}", which is no role.`, 'Write "confirm", "user" or roles.');
+    // To Cedar any name is a role, so a misspelt one would switch a `forbid` off.
+    const misspelt = rolesIn(json).find((role) => !roles.includes(role));
+    if (misspelt !== undefined) refuse(`There is no role "${misspelt}".`, suggest(misspelt, roles));
     return { source: `${file}:${line}`, file, line, text, json, message: reason ?? undefined, obligations };
   });
+}
+
+function rolesIn(node: unknown): string[] {
+  if (typeof node !== "object" || node === null) return [];
+  const { type, id } = node as Partial<CedarModule.TypeAndId>;
+  return type === "Role" && typeof id === "string" ? [id] : Object.values(node).flatMap(rolesIn);
 }
 
 /** Cedar hands the policies back in the order of their ids as text: policy1, policy10, policy2. */

@@ -32,15 +32,16 @@ export class CedarLayer {
     readonly source: string,
   ) {}
 
-  policiesFor(tool: Tool): CedarPolicy[] {
-    return this.#sliceOf(tool).policies;
+  policiesFor(tool: Tool, type?: string): CedarPolicy[] {
+    const { policies } = this.#sliceOf(tool);
+    return type === undefined
+      ? policies
+      : policies.filter(({ json: { resource } }) => resource.op !== "is" || resource.entity_type === type);
   }
 
   /** Whether what it allows of this type of object depends on the object. */
   bounds(tool: Tool, type: string): boolean {
-    const applicable = this.policiesFor(tool).filter(
-      ({ json: { resource } }) => resource.op !== "is" || resource.entity_type === type,
-    );
+    const applicable = this.policiesFor(tool, type);
     const looks = ({ json }: CedarPolicy): boolean =>
       json.resource.op === "==" || JSON.stringify(json.conditions).includes('{"Var":"resource"}');
     const permits = applicable.filter(({ json }) => json.effect === "permit");

@@ -1,5 +1,6 @@
 /** What every layer is asked, and what it answers. */
 import type { ApprovalRule } from "../../model/approval.ts";
+import { canonicalJson } from "../../model/json.ts";
 import type { KnownObject } from "../../model/objects.ts";
 import type { Tool } from "../catalog.ts";
 
@@ -92,4 +93,17 @@ export function strictest(all: (Obligations | undefined)[]): Obligations | undef
     calls: least("calls"),
     ttlMs: least("ttlMs"),
   };
+}
+
+/** Whether a call that is held to `imposed` thereby meets `demanded`. Expiry is left to a look at the clock. */
+export function meetsAll(
+  imposed: Obligations = {},
+  { approval = [], mask = [], rows, calls }: Obligations = {},
+): boolean {
+  return (
+    approval.every((rule) => imposed.approval?.some((held) => canonicalJson(held) === canonicalJson(rule))) &&
+    mask.every((field) => imposed.mask?.includes(field)) &&
+    (imposed.rows ?? Infinity) <= (rows ?? Infinity) &&
+    (imposed.calls ?? Infinity) <= (calls ?? Infinity)
+  );
 }
