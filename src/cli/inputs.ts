@@ -8,13 +8,12 @@ import { usageError } from "./output.ts";
 export function readInputs(agent: Agent, pairs: string[]): Inputs {
   const given = new Map<string, Scalar[]>();
   for (const pair of pairs) {
-    const [name = "", text] = pair.split(/=(.*)/s);
-    if (text === undefined) throw usageError(`--input ${pair} has no value.`, "Write --input NAME=VALUE.");
+    const [name, text] = splitPair("--input", pair);
     if (!agent.inputs.has(name))
       throw usageError(`${agent.name} has no input "${name}".`, suggest(name, agent.inputs.keys()));
     given.set(name, [
       ...(given.get(name) ?? []),
-      readValue(name, text, listOf(agent.inputs.get(name))[0] ?? "string"),
+      readValue(`input ${name}`, text, listOf(agent.inputs.get(name))[0] ?? "string"),
     ]);
   }
   return Object.fromEntries(
@@ -25,15 +24,21 @@ export function readInputs(agent: Agent, pairs: string[]): Inputs {
   );
 }
 
+export function splitPair(option: string, pair: string): [name: string, value: string] {
+  const [name = "", text] = pair.split(/=(.*)/s);
+  if (text === undefined) throw usageError(`${option} ${pair} has no value.`, `Write ${option} NAME=VALUE.`);
+  return [name, text];
+}
+
 const FORMS: Record<string, RegExp> = {
   boolean: /^(?:true|false)$/,
   integer: /^-?(?:0|[1-9]\d*)$/,
   number: /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/,
 };
 
-function readValue(name: string, text: string, type: string): Scalar {
+export function readValue(what: string, text: string, type: string): Scalar {
   if (type === "string") return text;
   if (!FORMS[type]?.test(text))
-    throw usageError(`The input ${name} is of type ${type}, and "${text}" is not.`, "Correct the value.");
+    throw usageError(`The ${what} is of type ${type}, and "${text}" is not.`, "Correct the value.");
   return type === "boolean" ? text === "true" : readNumber(text);
 }

@@ -239,6 +239,29 @@ approvals
   .action(run(async () => (await import("./commands/approvals.ts")).verifyApproval));
 
 program
+  .command("explain")
+  .description("show each layer's verdict on a past decision or a what-if call, and the line to change")
+  .argument("[decision]")
+  .option("--agent <name>")
+  .option("--user <name>")
+  .option("--tenant <name>", "for a user who is not in the file")
+  .option("--purpose <text>")
+  .option("--step <name>", "default: the agent's first")
+  .option("--tool <server.tool>")
+  .option("--args <json>", "the call's arguments")
+  .option("--input <name=value>", "an input of the run; repeat a name for a list", collect)
+  .option("--found <type=id>", "an object that the run has found; repeatable", collect)
+  .option("--attribute <name=value>", "what a look-up would say, as NAME or TYPE.NAME; repeatable", collect)
+  .addHelpText(
+    "after",
+    examples(
+      "explain dec_4hT2x9",
+      `explain --agent support --user c-101 --tool retail.get_order_details --args '{"order_id":"R-3"}' --attribute owner=c-102`,
+    ),
+  )
+  .action(run(async () => (await import("./commands/explain.ts")).explain));
+
+program
   .command("schema")
   .description("print the JSON Schema of remit.yaml, or the Cedar schema of this configuration")
   .addArgument(new Argument("<kind>").choices(["yaml", "cedar"]))

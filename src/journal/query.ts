@@ -37,3 +37,15 @@ export async function* findBlocks(
     if (matches.length > 0) yield { seq: block.seq, records: matches.map((record) => ({ time, ...record })) };
   }
 }
+
+type DecisionRecord = Extract<TimedRecord, { decision: string }> & { step?: string };
+
+/** The first record under that id; a call's outcome comes later. Ids have no index, which would slow every call. */
+export async function findDecision(store: Store, decision: string): Promise<DecisionRecord | undefined> {
+  for await (const block of store.journal.blocks({})) {
+    if (!block.records.includes(decision)) continue;
+    const record = recordsIn(block).find((each) => "decision" in each && each.decision === decision);
+    if (record) return { time: rfc3339(block.timeMs), ...record } as DecisionRecord;
+  }
+  return undefined;
+}

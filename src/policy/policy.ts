@@ -106,7 +106,7 @@ export class Policy {
       const key = canonicalJson([actor.agent, step.name, roles, step.references.map(lookup)]);
       let ceiling = this.#scopes.get(key);
       if (!ceiling) {
-        const rules = [...step.rules.values()].filter(({ tool }) => this.#mayUse(roles, tool));
+        const rules = [...step.rules.values()].filter(({ tool }) => this.mayUse(roles, tool));
         const bindings = { lookup, folder: this.config.folderOf(step.path) };
         ceiling = sealScope(scopeOf(rules.map((rule) => grantedPermit(rule, step.ttlMs, bindings))));
         this.#scopes.set(key, ceiling);
@@ -161,10 +161,10 @@ export class Policy {
   reachableTools(actor: Actor, from: string): Tool[] {
     const { roles } = this.identify(actor);
     const rules = reachableSteps(this.agent(actor.agent), from).flatMap((step) => [...step.rules.values()]);
-    return [...new Set(rules.map(({ tool }) => tool))].filter((tool) => this.#mayUse(roles, tool));
+    return [...new Set(rules.map(({ tool }) => tool))].filter((tool) => this.mayUse(roles, tool));
   }
 
-  #mayUse(roles: string[], { id }: Tool): boolean {
+  mayUse(roles: string[], { id }: Tool): boolean {
     return roles.some((role) => this.#roles.get(role)?.has(id));
   }
 

@@ -1,0 +1,28 @@
+import { programFiles, resolveLaunch } from "../config/launch.ts";
+import { loadConfig } from "../config/load.ts";
+import { variablesOf } from "../config/stored-secrets.ts";
+import { OwnFiles } from "../gateway/own-files.ts";
+import { Redactor } from "../model/secrets.ts";
+import { Policy } from "../policy/policy.ts";
+import { readPins } from "./pins.ts";
+import type { State } from "./state.ts";
+
+/** The policy that a start would put in force. It starts no server, so a secret that is not set does no harm. */
+export async function policyAtRest(
+  file: string,
+  state: State,
+): Promise<{ policy: Policy; ownFiles: OwnFiles }> {
+  const config = loadConfig(file);
+  const variables = variablesOf(state.folder);
+  const launches = new Map(
+    Object.keys(config.spec.servers).map((server) => [
+      server,
+      resolveLaunch(config, server, variables, new Redactor(), () => {}),
+    ]),
+  );
+  const pins = (await readPins(config, state.store.settings)) ?? new Map();
+  return {
+    policy: new Policy(config, launches, pins),
+    ownFiles: new OwnFiles(config, state.folder, programFiles(launches.values())),
+  };
+}
