@@ -14,11 +14,17 @@ import { AGENT, remitConfig, USER } from "./remit-config.mjs";
 const cli = projectFile("dist/cli/main.js");
 
 /** Starts `remit serve` with default settings and a new state folder, and plays its orchestrator. */
-export async function startRemit(upstream, { profile }, tools = echoTools()) {
+export async function startRemit(
+  upstream,
+  { profile },
+  tools = echoTools(),
+  { files = {}, adjust = (config) => config } = {},
+) {
   const folder = await mkdtemp(join(tmpdir(), "remit-bench-"));
   defer(() => rm(folder, { recursive: true, force: true }));
   const configFile = join(folder, "remit.yaml");
-  await writeFile(configFile, stringify(remitConfig(upstream, tools)));
+  await writeFile(configFile, stringify(adjust(remitConfig(upstream, tools))));
+  for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text);
   const env = { REMIT_STATE: join(folder, "state") };
   const command = (...args) => [cli, ...args, "--json", "--config", configFile];
 
