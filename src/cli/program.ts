@@ -26,6 +26,13 @@ function examples(...lines: string[]): string {
   return `\nExamples:\n${lines.map((line) => `  remit ${line}`).join("\n")}`;
 }
 
+const userOption = new Option("--user <id>", "use this user's own credential, where a server takes those");
+const tenantOption = new Option("--tenant <id>", "the tenant of a user who is not in the file");
+const sideOption = new Option("--for <side>", "the login written under this key").choices([
+  "reads",
+  "writes",
+]);
+
 program
   .command("demo")
   .description("watch Remit guard an example shop; needs no key or network")
@@ -129,6 +136,8 @@ program
   .option("--check", "only show; exit 1 if anything differs")
   .option("--yes", "accept without asking on a terminal")
   .option("--functions <module>", "a module that exports `functions`, for servers with `functions: true`")
+  .addOption(userOption)
+  .addOption(tenantOption)
   .action(run(async () => (await import("./commands/pin.ts")).pin));
 
 program
@@ -146,6 +155,8 @@ program
       .argParser(readDuration)
       .default(15_000, "15s"),
   )
+  .addOption(userOption)
+  .addOption(tenantOption)
   .action(run(async () => (await import("./commands/doctor.ts")).doctor));
 
 program
@@ -153,12 +164,18 @@ program
   .description("log in to a remote server with OAuth")
   .argument("<server>")
   .option("--port <number>", "where the browser comes back, on 127.0.0.1; 0 picks a free port", readPort, 0)
+  .addOption(userOption)
+  .addOption(tenantOption)
+  .addOption(sideOption)
   .action(run(async () => (await import("./commands/login.ts")).login));
 
 program
   .command("logout")
   .description("forget the login to a server")
   .argument("<server>")
+  .addOption(userOption)
+  .addOption(tenantOption)
+  .addOption(sideOption)
   .action(run(async () => (await import("./commands/login.ts")).logout));
 
 program

@@ -3,6 +3,8 @@
 import { resolve } from "node:path";
 import type { Redactor } from "../model/secrets.ts";
 import { MINUTE_MS } from "../model/time.ts";
+import { authorizersOf, isAuthorization } from "./credential-references.ts";
+import type { CredentialSpec, Side, TokenRequestSpec } from "./credential-schema.ts";
 import type { Config } from "./load.ts";
 import { collectProblems, type Report } from "./problems.ts";
 import type { ServerSpec } from "./schema.ts";
@@ -20,8 +22,9 @@ export interface UrlTarget {
   kind: "url";
   url: URL;
   headers: Record<string, string>;
-  /** Absent where `headers` has the credential. */
+  /** Absent where `headers` or `token` gives the credential. */
   oauth?: OAuthSettings;
+  token?: TokenSettings;
 }
 
 export interface FunctionTarget {
@@ -34,9 +37,31 @@ export interface FunctionTarget {
 export interface OAuthSettings {
   /** Otherwise the server is tried without a login until it asks for one. */
   required: boolean;
+  perUser?: boolean;
+  /** Set for a login that serves reads or writes alone. */
+  side?: Side;
   scopes?: string[];
   client?: { client_id: string; client_secret?: string };
 }
+
+export interface TokenSettings {
+  /** Whether it is got for the token of the run's user, rather than for the client alone. */
+  exchanges: boolean;
+  url: URL;
+  clientId: string;
+  clientSecret: string;
+  clientAuth: TokenRequestSpec["client_auth"];
+  parameters: Record<string, string>;
+}
+
+/** One place where credentials are written: the server itself, or its `reads` or `writes`. */
+interface Layer {
+  spec: CredentialSpec;
+  fill: Filler;
+  side?: Side;
+}
+
+const LOOPBACK = /^(?:localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 
 export interface Launch {
   server: string;
@@ -44,6 +69,8 @@ export interface Launch {
   isolation: NonNullable<ServerSpec["isolation"]>;
   timeoutMs: number;
   asks: ServerSpec["asks"];
+  /** Where reads and writes have separate credentials, this launch is for the reads. */
+  writes?: { launch: Launch; tools: string[] };
 }
 
 export function resolveLaunches(
@@ -69,34 +96,56 @@ export function resolveLaunch(
 ): Launch {
   const spec = config.spec.servers[server] as ServerSpec;
   const fill = filler(["servers", server], variables, redactor, report);
-  const target: Launch["target"] = spec.functions
-    ? { kind: "functions", env: Object.freeze(fill.map(spec.env, "env")), cwd: process.cwd() }
-    : spec.url === undefined
-      ? commandTarget(spec, fill, config.folderOf(["servers", server]))
-      : urlTarget(spec, fill);
-  return {
-    server,
-    target,
-    isolation: spec.isolation ?? "user",
-    timeoutMs: spec.timeout ?? 2 * MINUTE_MS,
-    asks: spec.asks,
+  const launchFor = (side: Side): Launch => {
+    const layers: Layer[] = [{ spec, fill }];
+    const own = spec[side];
+    if (own)
+      layers.push({ spec: own, fill: filler(["servers", server, side], variables, redactor, report), side });
+    const target: Launch["target"] = spec.functions
+      ? { kind: "functions", env: Object.freeze(fill.map(spec.env, "env")), cwd: process.cwd() }
+      : spec.url === undefined
+        ? commandTarget(spec, fill, layers, config.folderOf(["servers", server]))
+        : urlTarget(fill.url(spec.url, "url"), layers);
+    return {
+      server,
+      target,
+      isolation: spec.isolation ?? (target.kind === "url" && target.token?.exchanges ? "run" : "user"),
+      timeoutMs: spec.timeout ?? 2 * MINUTE_MS,
+      asks: spec.asks,
+    };
   };
+  if (!spec.reads && !spec.writes) return launchFor("reads");
+  const tools = Object.keys(spec.tools).filter((name) => spec.tools[name]?.effect !== "read");
+  return { ...launchFor("reads"), writes: { launch: launchFor("writes"), tools } };
 }
 
-function commandTarget(spec: ServerSpec, fill: Filler, folder: string): CommandTarget {
+function commandTarget(spec: ServerSpec, fill: Filler, layers: Layer[], folder: string): CommandTarget {
   return {
     kind: "command",
     command: fill.text(spec.command ?? "", "command"),
     args: (spec.args ?? []).map((argument, index) => fill.text(argument, "args", index)),
-    env: fill.map(spec.env, "env"),
+    env: Object.assign({}, ...layers.map((layer) => layer.fill.map(layer.spec.env, "env"))),
     cwd: spec.cwd === "$workspace" ? process.cwd() : resolve(folder, fill.text(spec.cwd ?? ".", "cwd")),
   };
 }
 
-function urlTarget(spec: ServerSpec, fill: Filler): UrlTarget {
-  const url = fill.url(spec.url ?? "", "url");
-  const headers = fill.map(spec.headers, "headers");
-  for (const [name, value] of Object.entries(headers)) {
+/** The last layer that has a way to fill the Authorization header decides it. */
+function urlTarget(url: URL, layers: Layer[]): UrlTarget {
+  const decider = layers.findLast(({ spec }) => authorizersOf(spec).length > 0);
+  const headers = Object.fromEntries(
+    layers.flatMap((layer) =>
+      headersOf(layer).filter(([name]) => layer === decider || !isAuthorization(name)),
+    ),
+  );
+  const target: UrlTarget = { kind: "url", url, headers };
+  if (!decider) return { ...target, oauth: { required: false } };
+  if (decider.spec.oauth) return { ...target, oauth: oauthSettings(decider) };
+  return { ...target, token: tokenSettings(decider, url) };
+}
+
+function headersOf({ spec, fill }: Layer): [string, string][] {
+  const headers = Object.entries(fill.map(spec.headers, "headers"));
+  for (const [name, value] of headers) {
     if (/[^\t -~]/.test(value)) {
       fill.report(
         ["headers", name],
@@ -105,29 +154,60 @@ function urlTarget(spec: ServerSpec, fill: Filler): UrlTarget {
       );
     }
   }
-  if (!Object.keys(headers).some((name) => name.toLowerCase() === "authorization"))
-    return { kind: "url", url, headers, oauth: oauthSettings(spec, fill) };
-  if (spec.oauth)
-    fill.report(["oauth"], "A login would replace the Authorization header.", "Remove one of the two.");
-  return { kind: "url", url, headers };
+  return headers;
 }
 
-function oauthSettings({ oauth }: ServerSpec, fill: Filler): OAuthSettings {
-  if (typeof oauth !== "object") return { required: oauth === true };
-  const { scopes, ...templates } = oauth;
+function oauthSettings({ spec: { oauth }, fill, side }: Layer): OAuthSettings {
+  if (typeof oauth !== "object") return { required: true, side };
+  const { scopes, per, ...templates } = oauth;
   const { client_id, client_secret } = fill.map(templates, "oauth");
   if (client_secret && !client_id)
     fill.report(["oauth", "client_secret"], "This secret belongs to no client.", "Add `client_id`.");
-  return { required: true, scopes, client: client_id ? { client_id, client_secret } : undefined };
+  const client = client_id ? { client_id, client_secret } : undefined;
+  return { required: true, perUser: per === "user", side, scopes, client };
+}
+
+function tokenSettings({ spec, fill }: Layer, server: URL): TokenSettings | undefined {
+  const key = spec.token_exchange ? "token_exchange" : "client_credentials";
+  const written = spec[key];
+  if (!written) return undefined;
+  const { token_url, client_auth, scopes, ...templates } = written;
+  const url = fill.url(token_url, key, "token_url");
+  for (const [place, { protocol, hostname }] of [
+    ["token_url", url],
+    ["url", server],
+  ] as const) {
+    if (protocol === "http:" && !LOOPBACK.test(hostname))
+      fill.report(
+        [key],
+        `Over http, \`${place}\` would expose the credential.`,
+        "Use https, except on loopback.",
+      );
+  }
+  const { client_id = "", client_secret = "", ...parameters } = fill.map(templates, key);
+  // The query may hold a secret, which is none of the authorization server's business.
+  if (!parameters.audience) parameters.resource ??= server.origin + server.pathname;
+  if (scopes) parameters.scope = scopes.join(" ");
+  return {
+    exchanges: key === "token_exchange",
+    url,
+    clientId: client_id,
+    clientSecret: client_secret,
+    clientAuth: client_auth,
+    parameters,
+  };
 }
 
 /** The scripts and programs that the commands name. Whoever could edit one would get its server's secrets. */
-export function programFiles(launches: Iterable<Launch>): string[] {
-  return [...launches].flatMap(({ target }) => {
-    if (target.kind !== "command") return [];
-    const scripts = target.args.filter((argument) => /\.(?:[cm]?[jt]s|py|rb|sh|jar|php)$/i.test(argument));
-    return [...(/[\\/]/.test(target.command) ? [target.command] : []), ...scripts].map((file) =>
-      resolve(target.cwd, file),
-    );
+export function programFiles(config: Config, launches: Iterable<Launch>): string[] {
+  const programs = [
+    ...[...launches].flatMap(({ target }) => (target.kind === "command" ? target : [])),
+    ...Object.values(config.spec.secrets).flatMap(({ command, args = [] }) =>
+      command ? { command, args, cwd: config.folder } : [],
+    ),
+  ];
+  return programs.flatMap(({ command, args, cwd }) => {
+    const scripts = args.filter((argument) => /\.(?:[cm]?[jt]s|py|rb|sh|jar|php)$/i.test(argument));
+    return [...(/[\\/]/.test(command) ? [command] : []), ...scripts].map((file) => resolve(cwd, file));
   });
 }

@@ -2,6 +2,7 @@
 
 import { listOf } from "../model/json.ts";
 import { checkIdentity } from "./identity-references.ts";
+import { checkCredentials } from "./credential-references.ts";
 import { checkLabels } from "./label-references.ts";
 import { checkObjects } from "./object-references.ts";
 import { checkApprovers, checkPreview } from "./plan-references.ts";
@@ -37,6 +38,7 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
     }
   };
 
+  checkCredentials(spec, report);
   checkObjects(spec, report);
   checkLabels(spec, report);
   checkIdentity(spec, needRoles, report);

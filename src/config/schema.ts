@@ -3,6 +3,7 @@
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
 import { agentIdentityKeys, identity, publicUrl } from "./identity-schema.ts";
+import { credentialKeys, programText, secrets, sideKeys } from "./credential-schema.ts";
 import { environmentKeys, identifier, objectType, policies, toolObjectKeys } from "./policy-schema.ts";
 import { approval, constraint, stepAllowSchema } from "./rule-schema.ts";
 import { anomaliesSchema, screenSchema } from "./screen-schema.ts";
@@ -21,8 +22,6 @@ import {
 } from "./values.ts";
 
 const argumentNames = z.array(text).default([]);
-/** YamlFile keeps these as they were typed, so an editor must not mark 8080 or true. */
-const programText = z.string().meta({ type: ["string", "number", "boolean"] });
 
 const spend = z.strictObject({
   arg: text.optional().describe("The argument that holds the amount."),
@@ -90,7 +89,6 @@ const prefixPattern = text.regex(/^[^*]*\*?$/, "text with at most one *, at its 
 const server = z.strictObject({
   command: text.optional().describe("A program that speaks MCP over stdio."),
   args: z.array(programText).optional(),
-  env: z.record(text, programText).optional().describe("${NAME} takes a secret from Remit's environment."),
   cwd: text
     .optional()
     .describe(
@@ -102,18 +100,8 @@ const server = z.strictObject({
     .describe("Who shares one process or session. Default: user."),
   functions: z.literal(true).optional().describe("Its tools are functions, which a program gives to `open`."),
   url: text.optional().describe("A remote MCP endpoint."),
-  headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "an HTTP header name"), programText).optional(),
-  oauth: z
-    .union([
-      z.literal(true),
-      z.strictObject({
-        scopes: z.array(text).min(1).optional().describe("Default: those that the server asks for."),
-        client_id: text.optional().describe("Default: Remit registers itself."),
-        client_secret: text.optional(),
-      }),
-    ])
-    .optional()
-    .describe("The server needs `remit login`."),
+  ...credentialKeys,
+  ...sideKeys,
   base: text.optional().describe("What relative path arguments start from. Default: the working folder."),
   prefix: z.boolean().default(true).describe("false lists tools under their own names."),
   timeout: duration(1)
@@ -232,6 +220,7 @@ export const mainFileSchema = z.strictObject({
   ...environmentKeys,
   policies,
   identity,
+  secrets,
   notify: section(name, noticeTarget).describe("Where to announce pending and decided plans, and anomalies."),
   ...sections,
 });

@@ -3,9 +3,11 @@ import { existsSync } from "node:fs";
 import { isAbsolute } from "node:path";
 import { own } from "../model/json.ts";
 import type { Redactor } from "../model/secrets.ts";
-import type { Path, Report } from "./problems.ts";
+import { ConfigError, type Path, type Report } from "./problems.ts";
 
 export type Variables = Readonly<Record<string, string | undefined>>;
+
+export const SHORTEST_CREDENTIAL = 4;
 
 const REFERENCE = /\$\$(?=\{)|\$\{([^}]*)\}/g;
 const CREDENTIAL_NAME = /auth|key|token|secret|passw|credential|cookie/i;
@@ -24,7 +26,7 @@ const PUBLIC_VARIABLES = new Set([
 export interface Filler {
   text(template: string, ...path: PropertyKey[]): string;
   map(templates: Record<string, string> | undefined, key: string): Record<string, string>;
-  url(template: string, key: string): URL;
+  url(template: string, ...path: string[]): URL;
   report: Report;
 }
 
@@ -33,13 +35,22 @@ export function filler(owner: Path, variables: Variables, redactor: Redactor, re
   const guard = (value: string, names: string): void => {
     // Masking "true", "8080" or a folder would damage results and protect nothing.
     const harmless =
-      value.length < (CREDENTIAL_NAME.test(names) ? 4 : 8) || (isAbsolute(value) && existsSync(value));
+      value.length < (CREDENTIAL_NAME.test(names) ? SHORTEST_CREDENTIAL : 8) ||
+      (isAbsolute(value) && existsSync(value));
     if (!harmless) redactor.add(value);
   };
   const text: Filler["text"] = (template, ...path) =>
     template.replace(REFERENCE, (reference, name: string | undefined) => {
       if (name === undefined) return "$";
-      const value = own(variables, name)?.replace(/\r?\n$/, "");
+      let value: string | undefined;
+      try {
+        value = own(variables, name)?.replace(/\r?\n$/, "");
+      } catch (error) {
+        if (!(error instanceof ConfigError)) throw error;
+        for (const { file, cause, fix } of error.problems)
+          report(path, file ? `${file}: ${cause}` : cause, fix);
+        return "0";
+      }
       if (!/^[A-Za-z_]\w*$/.test(name)) {
         report(
           path,
@@ -61,16 +72,12 @@ export function filler(owner: Path, variables: Variables, redactor: Redactor, re
         return [name, text(template, key, name)];
       }),
     );
-  const url: Filler["url"] = (template, key) => {
-    const parsed = URL.parse(text(template, key));
+  const url: Filler["url"] = (template, ...path) => {
+    const parsed = URL.parse(text(template, ...path));
     if (!parsed || !/^https?:$/.test(parsed.protocol)) {
-      report([key], "This is not an http or https URL.", "Write it as https://example.com/path.");
+      report(path, "This is not an http or https URL.", "Write it as https://example.com/path.");
     } else if (parsed.username || parsed.password) {
-      report(
-        [key],
-        "A user name or password in the URL is never sent.",
-        "Put it in an Authorization header.",
-      );
+      report(path, "A user name or password in the URL is never sent.", "Put it in an Authorization header.");
     }
     return parsed ?? new URL("about:invalid");
   };

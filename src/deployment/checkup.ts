@@ -5,6 +5,7 @@ import { type Launch, resolveLaunch } from "../config/launch.ts";
 import type { Config } from "../config/load.ts";
 import { aboutId, type Pins, sameDefinition } from "../config/lock.ts";
 import { ConfigError, type Problem, type Report, suggest } from "../config/problems.ts";
+import { withSecrets } from "../config/secret-sources.ts";
 import { variablesOf } from "../config/stored-secrets.ts";
 import { compileSchema } from "../gateway/schema-compiler.ts";
 import { asObject, type JsonObject } from "../model/json.ts";
@@ -15,7 +16,7 @@ import { describeDuration } from "../model/time.ts";
 import { Policy } from "../policy/policy.ts";
 import type { Environment } from "../upstreams/mcp/transport.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
-import { type Definitions, UpstreamFailure } from "../upstreams/upstream.ts";
+import { type Definitions, type Holder, UpstreamFailure } from "../upstreams/upstream.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
 import { aboutServer, readPins } from "./pins.ts";
 import type { State } from "./state.ts";
@@ -58,6 +59,12 @@ const REMEDIES = [
     code: "no_answer",
     fix: "Check that it speaks MCP on this transport and waits for no input. If it is only slow, raise --timeout.",
   },
+  {
+    when: /^is asked only|^needs the user's/,
+    code: "user_needed",
+    fix: "Pass --user. For `token_exchange`, also put that user's token in REMIT_USER_TOKEN.",
+  },
+  { when: /^needs a token/, code: "no_token", fix: "Check `token_url`, the client and its scopes." },
   { when: /^needs a login/, code: "login_needed", fix: "Log in, or give it an Authorization header." },
   {
     when: /status 40[13]$/,
@@ -75,27 +82,28 @@ const OTHER_FAILURE = {
   fix: "Check that `command` or `url` names an MCP server, and read that server's log.",
 };
 
-export async function examine(config: Config, state: State, timeoutMs: number): Promise<Checkup> {
+export async function examine(
+  config: Config,
+  state: State,
+  timeoutMs: number,
+  { person, userTokenOf }: Pick<Environment, "userTokenOf"> & { person?: Holder } = {},
+): Promise<Checkup> {
   const redactor = new Redactor();
   const vault = new Vault(state.store.credentials, state.folder);
-  const environment = { limits: config.spec.limits, redactor, vault, log: () => {} };
+  const environment = { limits: config.spec.limits, redactor, vault, userTokenOf, log: () => {} };
+  const variables = withSecrets(config, variablesOf(state.folder), redactor);
   const pins = await readPins(config, state.store.settings);
   const offered = new Map<string, JsonObject>();
 
   // Every secret is known to the redactor before any server can echo one.
-  const patients = Object.entries(config.spec.servers).map(([server, { headers = {} }]) => {
-    const checkup: ServerCheckup = { server, headers: Object.keys(headers), findings: [] };
+  const patients = Object.entries(config.spec.servers).map(([server, { headers, reads, writes }]) => {
+    const names = Object.keys({ ...headers, ...reads?.headers, ...writes?.headers });
+    const checkup: ServerCheckup = { server, headers: names, findings: [] };
     const reportAs =
       (code: string): Report =>
       (path, cause, fix) =>
         void checkup.findings.push({ code, ...config.placeOf(path), cause: redactor.text(cause), fix });
-    const launch = resolveLaunch(
-      config,
-      server,
-      variablesOf(state.folder),
-      redactor,
-      reportAs("configuration"),
-    );
+    const launch = resolveLaunch(config, server, variables, redactor, reportAs("configuration"));
     return { checkup, launch, reportAs };
   });
 
@@ -105,7 +113,7 @@ export async function examine(config: Config, state: State, timeoutMs: number): 
   const work = async (): Promise<void> => {
     for (const { checkup, launch, reportAs } of queue) {
       const { server } = launch;
-      const found = await probe(launch, environment, timeoutMs);
+      const found = await probe(launch, environment, timeoutMs, person);
       if (found instanceof UpstreamFailure) {
         const { code, fix } = REMEDIES.find(({ when }) => when.test(found.message)) ?? OTHER_FAILURE;
         reportAs(code)(["servers", server], found.describe(server), fix);
@@ -130,6 +138,7 @@ async function probe(
   launch: Launch,
   environment: Environment,
   timeoutMs: number,
+  person: Holder | undefined,
 ): Promise<Definitions | UpstreamFailure> {
   let lastLine = "";
   const log = (line: string): void => {
@@ -145,7 +154,7 @@ async function probe(
     );
   });
   try {
-    return (await Promise.race([upstreams.get(launch.server).open(), deadline])).definitions;
+    return await Promise.race([upstreams.definitionsOf(launch.server, person), deadline]);
   } catch (error) {
     if (error instanceof UpstreamFailure) return error;
     throw error;

@@ -79,7 +79,7 @@ export class Deployment {
       stages,
       new Planner(this.plans, this.scopes),
       evidence,
-      new OwnFiles(config, state.folder, [...programFiles(site.launches.values()), ...site.protect]),
+      new OwnFiles(config, state.folder, [...programFiles(config, site.launches.values()), ...site.protect]),
     );
     this.gateway = new Gateway({
       store,
@@ -133,7 +133,7 @@ export class Deployment {
     });
     pinsFrom(config, new Map(seen), undefined, this.policy.pins);
     const withheld = [...this.policy.catalog.tools.values()].filter(
-      (tool) => !isAsPinned(tool, upstreams.get(tool.server).lastSeen),
+      (tool) => !isAsPinned(tool, upstreams.get(tool.server, tool.effect).lastSeen),
     );
     if (withheld.length > 0)
       log(`Withheld until \`remit pin\` accepts them: ${listSome(withheld.map(({ id }) => id))}.`);

@@ -7,6 +7,7 @@ import {
   resolveReviewers,
   type WebhookTarget,
 } from "../config/notice-targets.ts";
+import { withSecrets } from "../config/secret-sources.ts";
 import { stateFolderOf } from "../config/state.ts";
 import { variablesOf } from "../config/stored-secrets.ts";
 import type { Variables } from "../config/variables.ts";
@@ -16,6 +17,7 @@ import { DecisionPoint } from "../policy/layers/authzen.ts";
 import { checkFunctions, type Functions } from "../upstreams/function.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
+import { followSecretFiles } from "./secret-rotation.ts";
 import { State } from "./state.ts";
 
 export interface SiteOptions {
@@ -29,6 +31,8 @@ export interface SiteOptions {
   protect?: string[];
   /** The tools of the servers that are written `functions: true`. */
   functions?: Functions;
+  /** For a command that has no runs: where the token to exchange comes from. */
+  userTokenOf?: (run: string) => Promise<string | undefined>;
   /** Default: standard error. */
   log?: (line: string) => void;
 }
@@ -52,8 +56,8 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const config = loadConfig(options.config);
   if (options.functions) checkFunctions(config, options.functions);
   const stateFolder = stateFolderOf(() => config.spec.name, options.state);
-  const variables = variablesOf(stateFolder, options.variables);
   const redactor = new Redactor();
+  const variables = withSecrets(config, variablesOf(stateFolder, options.variables), redactor);
   const launches = resolveLaunches(config, variables, redactor);
   const noticeTargets = resolveNoticeTargets(config, variables, redactor);
   const decisionPoints = resolveDecisionPoints(config, variables, redactor).map(
@@ -66,11 +70,14 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const vault = new Vault(state.store.credentials, state.folder);
   const upstreams = new Upstreams(
     launches.values(),
-    { limits: config.spec.limits, redactor, vault, log },
+    { limits: config.spec.limits, redactor, vault, log, userTokenOf: options.userTokenOf },
     options.functions,
   );
-  const close = (): Promise<void> =>
-    Promise.all([upstreams, ...decisionPoints].map((part) => part.close())).then(() => state.close());
+  const stopFollowing = followSecretFiles({ config, launches, redactor, upstreams, log }, variables);
+  const close = (): Promise<void> => {
+    stopFollowing();
+    return Promise.all([upstreams, ...decisionPoints].map((part) => part.close())).then(() => state.close());
+  };
   return {
     config,
     launches,

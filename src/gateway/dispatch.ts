@@ -49,7 +49,7 @@ export class Dispatcher {
     const charges = ticket.counted ? [...ticket.charges, ...ticket.counted] : ticket.charges;
     const channel = call.serve
       ? undefined
-      : (this.upstreams.get(tool.server).held(capability.grant, caller) ??
+      : (this.upstreams.get(tool.server, tool.effect).held(capability.grant, caller) ??
         (await this.#connect(capability, ticket, caller)));
     try {
       checkPin(tool, channel?.definitions);
@@ -141,7 +141,7 @@ export class Dispatcher {
 
   async #connect(capability: Capability, { tool }: Ticket, caller: Caller): Promise<Channel> {
     try {
-      return await this.upstreams.get(tool.server).open(capability.grant, caller);
+      return await this.upstreams.get(tool.server, tool.effect).open(capability.grant, caller);
     } catch (error) {
       throw error instanceof UpstreamFailure ? refusalForFailure(tool, error, false) : error;
     }

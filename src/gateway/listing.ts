@@ -20,7 +20,9 @@ interface Visible {
 function visibleTools(capability: Capability, upstreams: Upstreams, nowMs: number): Visible[] {
   return capability.usablePermits(nowMs).flatMap((permit) => {
     const tool = capability.policy.catalog.tools.get(permit.tool);
-    return tool && isAsPinned(tool, upstreams.get(tool.server).lastSeen) && isCallable(permit, nowMs)
+    return tool &&
+      isAsPinned(tool, upstreams.get(tool.server, tool.effect).lastSeen) &&
+      isCallable(permit, nowMs)
       ? [{ tool, permit }]
       : [];
   });

@@ -4,6 +4,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Config } from "../config/load.ts";
 import { expandHome, realPath } from "../config/real-path.ts";
+import { secretFiles } from "../config/secret-sources.ts";
 import { defaultStateRoot } from "../config/state.ts";
 import { isUnder } from "../model/conditions.ts";
 
@@ -31,6 +32,7 @@ export class OwnFiles {
   readonly #sealed: string[];
   /** Readable, but not to be changed, moved or deleted. */
   readonly #fixed: string[];
+  readonly #secrets: string[];
 
   constructor(config: Config, stateFolder: string, more: string[] = []) {
     const clientFiles = [config.folder, process.cwd(), homedir()].flatMap((folder) =>
@@ -40,7 +42,8 @@ export class OwnFiles {
     const withTargets = (paths: string[]): string[] => [
       ...new Set([...paths, ...paths.flatMap(targetOf)].map(fold)),
     ];
-    this.#sealed = withTargets([stateFolder, defaultStateRoot(), "/proc"]);
+    this.#secrets = secretFiles(config);
+    this.#sealed = withTargets([stateFolder, defaultStateRoot(), "/proc", ...this.#secrets]);
     this.#fixed = withTargets([
       ...[...config.files, ...config.policyFiles].map(({ path }) => path),
       config.lockPath,
@@ -54,6 +57,8 @@ export class OwnFiles {
   forbids(resolved: string, changes: boolean): boolean {
     const path = fold(resolved);
     if (this.#sealed.some((folder) => isUnder(folder, path))) return true;
+    // Rotation may have pointed a secret's link at another file.
+    if (this.#secrets.some((secret) => isSameFile(secret, resolved))) return true;
     if (!changes) return false;
     const touchesOwn = [...this.#sealed, ...this.#fixed].some(
       (own) => isUnder(path, own) || isUnder(own, path),
@@ -64,11 +69,20 @@ export class OwnFiles {
   #isHardLink(path: string): boolean {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats?.isFile() || stats.nlink === 1) return false;
-    return this.#fixed.flatMap(targetOf).some((own) => {
-      const ownStats = statSync(own, { throwIfNoEntry: false });
-      return ownStats?.ino === stats.ino && ownStats.dev === stats.dev;
-    });
+    return this.#fixed.flatMap(targetOf).some((own) => isSameFile(own, path));
   }
+}
+
+function isSameFile(one: string, other: string): boolean {
+  const [first, second] = [one, other].map((path) => {
+    try {
+      return statSync(path, { bigint: true, throwIfNoEntry: false });
+    } catch {
+      // Such as a path that leads through a file.
+      return undefined;
+    }
+  });
+  return first !== undefined && first.ino === second?.ino && first.dev === second.dev;
 }
 
 function targetOf(path: string): string[] {

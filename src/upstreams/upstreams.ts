@@ -1,11 +1,12 @@
 import type { Launch } from "../config/launch.ts";
+import type { Effect } from "../config/schema.ts";
 import { own } from "../model/json.ts";
 import type { CredentialSource } from "./credential.ts";
 import { FunctionServer, type Functions } from "./function.ts";
 import { Pool } from "./mcp/pool.ts";
 import { McpServer } from "./mcp/server.ts";
 import type { Environment } from "./mcp/transport.ts";
-import { type Definitions, type Upstream, UpstreamFailure } from "./upstream.ts";
+import { type Definitions, type Holder, type Upstream, UpstreamFailure } from "./upstream.ts";
 
 const SURVEYS_AT_ONCE = 8;
 
@@ -18,6 +19,8 @@ export class Upstreams {
   /** Hears when a server announces that one of its lists has changed. */
   onListChanged: ((server: string, notification: string) => void) | undefined;
   readonly #servers = new Map<string, Upstream>();
+  /** For servers with separate credentials for writes: the connections that have those. */
+  readonly #writers = new Map<string, { server: McpServer; tools: string[] }>();
   readonly #pools: Pool[];
   readonly #surveysAtOnce: number;
 
@@ -38,35 +41,60 @@ export class Upstreams {
         continue;
       }
       const pool = launch.target.kind === "command" ? processes : sessions;
-      this.#servers.set(
-        launch.server,
-        new McpServer(launch, pool, environment, {
+      const serverFor = (side: Launch): McpServer =>
+        new McpServer(side, pool, environment, {
           listed: () => this.generation++,
-          changed: (notification) => this.onListChanged?.(launch.server, notification),
-        }),
-      );
+          changed: (notification) => this.onListChanged?.(server, notification),
+        });
+      this.#servers.set(server, serverFor(launch));
+      if (launch.writes)
+        this.#writers.set(server, { server: serverFor(launch.writes.launch), tools: launch.writes.tools });
     }
   }
 
-  get(server: string): Upstream {
-    return this.#servers.get(server) as Upstream;
+  /** The server, under the credentials for tools with this effect. */
+  get(server: string, effect: Effect = "read"): Upstream {
+    const writer = effect === "read" ? undefined : this.#writers.get(server);
+    return writer?.server ?? (this.#servers.get(server) as Upstream);
+  }
+
+  relaunch(launch: Launch): void {
+    const server = this.#servers.get(launch.server);
+    if (server instanceof McpServer) server.relaunch(launch);
+    if (launch.writes) this.#writers.get(launch.server)?.server.relaunch(launch.writes.launch);
   }
 
   rootsChanged(session: object): void {
     for (const server of this.#servers.values()) server.rootsChanged?.(session);
+    for (const { server } of this.#writers.values()) server.rootsChanged(session);
+  }
+
+  /** Each tool as it is offered to the credentials that call it. `person` is for those that are a user's own. */
+  async definitionsOf(server: string, person?: Holder): Promise<Definitions> {
+    const offeredFor = async (effect: Effect): Promise<Definitions> => {
+      const channel = await this.get(server, effect).open(person);
+      channel.release();
+      return channel.definitions;
+    };
+    const forReads = await offeredFor("read");
+    const tools = this.#writers.get(server)?.tools;
+    if (!tools?.length) return forReads;
+    const forWrites = await offeredFor("write");
+    return new Map([
+      ...[...forReads].filter(([name]) => !tools.includes(name)),
+      ...[...forWrites].filter(([name]) => tools.includes(name)),
+    ]);
   }
 
   /** Asks every server for its tools. One that fails does not stop the rest. */
-  async survey(): Promise<Map<string, Definitions | UpstreamFailure>> {
+  async survey(person?: Holder): Promise<Map<string, Definitions | UpstreamFailure>> {
     const findings = new Map<string, Definitions | UpstreamFailure>();
     const queue = this.#servers.entries();
     const work = async (): Promise<void> => {
       for (const [name, server] of queue) {
         if (server instanceof FunctionServer && server.isAbsent) continue;
         try {
-          const channel = await server.open();
-          findings.set(name, channel.definitions);
-          channel.release();
+          findings.set(name, await this.definitionsOf(name, person));
         } catch (error) {
           if (!(error instanceof UpstreamFailure)) throw error;
           findings.set(name, error);

@@ -3,11 +3,13 @@ import type { Problem } from "../../config/problems.ts";
 import { type Checkup, examine } from "../../deployment/checkup.ts";
 import { plural } from "../../model/text.ts";
 import { type CommonOptions, EXIT, print } from "../output.ts";
+import { type PersonOptions, personOf, userTokenFromEnvironment } from "../person.ts";
 import { withState } from "../with-state.ts";
 
-export async function doctor(options: CommonOptions & { timeout: number }): Promise<void> {
+export async function doctor(options: CommonOptions & PersonOptions & { timeout: number }): Promise<void> {
   const config = loadConfig(options.config);
-  const checkup = await withState(options, (state) => examine(config, state, options.timeout));
+  const asker = { person: personOf(options, () => config), userTokenOf: userTokenFromEnvironment };
+  const checkup = await withState(options, (state) => examine(config, state, options.timeout, asker));
   const count = [checkup, ...checkup.servers].flatMap(({ findings }) => findings).length;
   const summary = count === 0 ? "Nothing is wrong." : `${plural(count, "finding")}.`;
   await print(options, { ok: count === 0, ...checkup }, ...describe(checkup), summary);

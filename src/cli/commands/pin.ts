@@ -9,6 +9,7 @@ import { UpstreamFailure } from "../../upstreams/upstream.ts";
 import { askYesOrNo } from "../ask.ts";
 import { importFunctions } from "../functions-module.ts";
 import { type CommonOptions, EXIT, print } from "../output.ts";
+import { type PersonOptions, personOf, userTokenFromEnvironment } from "../person.ts";
 
 interface Change {
   tool: string;
@@ -17,14 +18,19 @@ interface Change {
 }
 
 export async function pin(
-  options: CommonOptions & { check?: boolean; yes?: boolean; functions?: string },
+  options: CommonOptions & PersonOptions & { check?: boolean; yes?: boolean; functions?: string },
 ): Promise<void> {
   const functions = options.functions === undefined ? undefined : await importFunctions(options.functions);
-  const site = await openSite({ ...options, functions, log: () => {} });
+  const site = await openSite({
+    ...options,
+    functions,
+    userTokenOf: userTokenFromEnvironment,
+    log: () => {},
+  });
   try {
     const { config, launches, state, upstreams } = site;
     const earlier = (await readPins(config, state.store.settings)) ?? new Map();
-    const survey = await upstreams.survey();
+    const survey = await upstreams.survey(personOf(options, () => config));
     const pins = pinsFrom(config, survey, earlier);
     const changes = changesBetween(earlier, pins);
     const failures = [...survey].flatMap(([server, found]) =>

@@ -46,6 +46,7 @@ export class Connection implements Channel {
   readonly #rpc: Rpc;
   readonly #back: Backchannel;
   #holders = 0;
+  #retired = false;
   #greeting: Greeting | undefined;
   #freshUntil = 0;
   #changes = 0;
@@ -86,6 +87,13 @@ export class Connection implements Channel {
   release(): void {
     this.#holders--;
     this.lastUsedAt = Date.now();
+    if (this.#retired) this.retire();
+  }
+
+  /** Closes as soon as no call holds it. */
+  retire(): void {
+    this.#retired = true;
+    if (this.#holders === 0) void this.close();
   }
 
   /** Shakes hands if that is still to do, and reads the server's tools. */

@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import { type Dispatcher, Pool } from "undici";
 import type { UrlTarget } from "../../config/launch.ts";
 import { messageOf } from "../../model/text.ts";
-import { type Login, loginNeeded } from "../oauth/login.ts";
+import type { Bearer } from "../credentials/bearer.ts";
 import { UpstreamFailure } from "../upstream.ts";
 import type { Body } from "./http-body.ts";
 import { type Environment, tooLarge } from "./transport.ts";
@@ -43,7 +43,7 @@ export class HttpOrigin {
   constructor(
     { url, headers }: UrlTarget,
     readonly environment: Environment,
-    readonly login: Login | undefined,
+    readonly bearer: Bearer | undefined,
   ) {
     // The connection's own timer bounds each request.
     this.pool = new Pool(url.origin, { headersTimeout: 0, bodyTimeout: 0 });
@@ -59,7 +59,7 @@ export class HttpOrigin {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.pool.destroy(), this.login?.settled()]);
+    await Promise.all([this.pool.destroy(), this.bearer?.settled?.()]);
   }
 }
 
@@ -81,15 +81,15 @@ class Transfer implements Dispatcher.DispatchHandler, Abortable {
     private readonly receiver: Receiver,
   ) {}
 
-  /** A request that brings its own credential never falls back on the server's login. */
-  get #login(): Login | undefined {
-    return this.request.headers.authorization === undefined ? this.origin.login : undefined;
+  /** A request that brings its own credential never falls back on the session's. */
+  get #bearer(): Bearer | undefined {
+    return this.request.headers.authorization === undefined ? this.origin.bearer : undefined;
   }
 
   start(): this {
-    const login = this.#login;
-    if (!login || login.isCurrent) this.#dispatch();
-    else login.update().then(() => this.#dispatch(), this.#end.bind(this));
+    const bearer = this.#bearer;
+    if (!bearer || bearer.isCurrent) this.#dispatch();
+    else bearer.update().then(() => this.#dispatch(), this.#end.bind(this));
     return this;
   }
 
@@ -102,7 +102,7 @@ class Transfer implements Dispatcher.DispatchHandler, Abortable {
     if (this.#aborted) return;
     const { method, path, body, timeoutMs } = this.request;
     const headers = { ...this.origin.headers, ...this.request.headers };
-    this.#token = this.#login?.accessToken;
+    this.#token = this.#bearer?.accessToken;
     if (this.#token) headers.authorization = `Bearer ${this.#token}`;
     this.origin.pool.dispatch(
       { method, path, headers, body, headersTimeout: timeoutMs, bodyTimeout: timeoutMs },
@@ -116,7 +116,7 @@ class Transfer implements Dispatcher.DispatchHandler, Abortable {
   }
 
   onResponseStart(_controller: unknown, status: number, headers: IncomingHttpHeaders): void {
-    this.#challenged = status === 401 && this.#login !== undefined;
+    this.#challenged = status === 401 && this.#bearer !== undefined;
     if (!this.#challenged) this.#body = this.receiver.head(status, headers);
   }
 
@@ -128,7 +128,7 @@ class Transfer implements Dispatcher.DispatchHandler, Abortable {
   onResponseEnd(): void {
     this.#controller = undefined;
     if (this.#challenged) {
-      this.#answerChallenge(this.origin.login as Login).catch(({ message, detail }: UpstreamFailure) =>
+      this.#answerChallenge(this.origin.bearer as Bearer).catch(({ message, detail }: UpstreamFailure) =>
         // Whatever became of the refresh, the request itself has left Remit.
         this.#end(new UpstreamFailure("rejected", message, detail)),
       );
@@ -145,10 +145,9 @@ class Transfer implements Dispatcher.DispatchHandler, Abortable {
     else this.#end(new Disconnection("unsent", "cannot be reached", detail));
   }
 
-  async #answerChallenge(login: Login): Promise<void> {
-    if (!this.#repeated) await login.update(this.#token);
-    if (this.#repeated || !login.accessToken || login.accessToken === this.#token)
-      throw loginNeeded(login.server, "rejected");
+  async #answerChallenge(bearer: Bearer): Promise<void> {
+    if (!this.#repeated) await bearer.update(this.#token);
+    if (this.#repeated || !bearer.accessToken || bearer.accessToken === this.#token) throw bearer.refused();
     this.#repeated = true;
     this.#dispatch();
   }

@@ -1,7 +1,7 @@
 import type { UrlTarget } from "../../config/launch.ts";
 import { IdTable } from "../../model/id-table.ts";
 import { asObject, isObject, type JsonObject, parseJson } from "../../model/json.ts";
-import type { Login } from "../oauth/login.ts";
+import type { Bearer } from "../credentials/bearer.ts";
 import { UpstreamFailure } from "../upstream.ts";
 import { EventStream } from "./event-stream.ts";
 import { eventBody, isEventStream, type Position, wholeBody } from "./http-body.ts";
@@ -37,9 +37,9 @@ export class HttpTransport implements Transport {
     target: UrlTarget,
     private readonly environment: Environment,
     private readonly events: TransportEvents,
-    login?: Login,
+    bearer?: Bearer,
   ) {
-    this.#origin = new HttpOrigin(target, environment, login);
+    this.#origin = new HttpOrigin(target, environment, bearer);
     this.#url = target.url;
     this.#path = target.url.pathname + target.url.search;
   }

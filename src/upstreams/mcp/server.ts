@@ -1,7 +1,7 @@
 import type { Launch } from "../../config/launch.ts";
 import type { Caller } from "../caller.ts";
+import { Identities, type Identity } from "../credentials/identities.ts";
 import { type Channel, type Definitions, type Holder, type Upstream, UpstreamFailure } from "../upstream.ts";
-import { BackOff } from "./back-off.ts";
 import { Connection } from "./connection.ts";
 import { type Connector, connectorFor } from "./connector.ts";
 import type { Pool } from "./pool.ts";
@@ -15,6 +15,8 @@ const UNCLAIMED = "";
 /** Everyone who may share a process or session has one of these for each kind of revision. */
 interface Slot {
   connection?: Connection;
+  /** In which `connection` was opened. */
+  identity?: Identity;
   subscriptions: Subscriptions;
 }
 
@@ -30,34 +32,38 @@ export interface ServerEvents {
 export class McpServer implements Upstream {
   lastSeen: Definitions | undefined;
   readonly #slots = new Map<string, Slot>();
-  readonly #backOff = new BackOff();
-  #connector: Promise<Connector> | undefined;
+  #identities: Identities;
   /** Set once the server has shown that it speaks only one kind. */
   #onlyStateless: boolean | undefined;
 
   constructor(
-    private readonly launch: Launch,
+    private launch: Launch,
     private readonly pool: Pool,
     private readonly environment: Environment,
     private readonly events: ServerEvents,
-  ) {}
+  ) {
+    this.#identities = new Identities(launch, environment);
+  }
 
   held(holder: Holder, caller: Caller): Channel | undefined {
-    const connection = this.#slots.get(
-      this.#keyOf(holder, this.#onlyStateless ?? caller.stateless),
-    )?.connection;
-    if (!connection?.ready) return undefined;
+    const slot = this.#slots.get(this.#keyOf(holder, this.#onlyStateless ?? caller.stateless));
+    const connection = slot?.connection;
+    if (!connection?.ready || slot?.identity?.bearer?.isCurrent === false) return undefined;
     connection.hold(caller);
     return connection;
   }
 
   async open(holder?: Holder, caller?: Caller): Promise<Channel> {
-    this.#connector ??= connectorFor(this.launch, this.environment);
-    const connector = await this.#connector;
+    const { launch } = this;
     const stateless = this.#onlyStateless ?? caller?.stateless ?? false;
     const key = this.#keyOf(holder, stateless);
+    const identity = this.#slots.get(key)?.identity ?? this.#identities.of(holder);
+    // Here, and not when the call is sent, so that a call without a credential is never admitted.
+    if (identity.bearer?.isCurrent === false) await identity.bearer.update();
+    const connector = await connectorFor(launch, this.environment, identity.bearer);
+    if (launch !== this.launch) return this.open(holder, caller);
     const slot = this.#slots.get(key) ?? this.#claim(stateless) ?? { subscriptions: new Subscriptions() };
-    slot.connection ??= this.#connect(connector, slot, stateless);
+    slot.connection ??= this.#connect(connector, identity, slot, stateless);
     this.#slots.set(key, slot);
     const { connection } = slot;
     connection.hold(caller);
@@ -75,6 +81,18 @@ export class McpServer implements Upstream {
     connection.release();
     this.#move(slot, key, this.#keyOf(holder, connection.stateless));
     return this.#openAs(connection.stateless, holder, caller);
+  }
+
+  /** Takes changed secrets into use. Calls under way end on their old connections. */
+  relaunch(launch: Launch): void {
+    if (JSON.stringify(launch.target) === JSON.stringify(this.launch.target)) return;
+    this.launch = launch;
+    this.#identities = new Identities(launch, this.environment);
+    for (const slot of this.#slots.values()) {
+      const { connection } = slot;
+      Object.assign(slot, { connection: undefined, identity: undefined });
+      connection?.retire();
+    }
   }
 
   rootsChanged(session: object): void {
@@ -95,7 +113,7 @@ export class McpServer implements Upstream {
         ? ""
         : isolation === "run"
           ? holder.run
-          : `${holder.tenant ?? ""}\n${holder.user}`;
+          : `${holder.tenant?.length}:${holder.tenant}${holder.user}`;
     return stateless ? `s${sharers}` : `h${sharers}`;
   }
 
@@ -114,9 +132,10 @@ export class McpServer implements Upstream {
     else this.#slots.set(to, slot);
   }
 
-  #connect(connector: Connector, slot: Slot, preferStateless: boolean): Connection {
+  #connect(connector: Connector, identity: Identity, slot: Slot, preferStateless: boolean): Connection {
     const { launch, environment, events } = this;
-    this.#backOff.check();
+    identity.backOff.check();
+    slot.identity = identity;
     const startedAt = Date.now();
     const connection: Connection = this.pool.add(
       () =>
@@ -125,16 +144,20 @@ export class McpServer implements Upstream {
           {
             changed: events.changed,
             listed: (definitions) => {
-              this.lastSeen = definitions;
+              // A tool that one user is not offered stays listed for the others.
+              this.lastSeen = this.#identities.arePersonal
+                ? new Map([...(this.lastSeen ?? []), ...definitions])
+                : definitions;
               events.listed();
             },
             closed: (failure) => {
-              slot.connection = undefined;
+              if (slot.connection === connection) slot.connection = undefined;
               for (const [key, held] of this.#slots)
-                if (held === slot && slot.subscriptions.uris.length === 0) this.#slots.delete(key);
+                if (held === slot && !slot.connection && slot.subscriptions.uris.length === 0)
+                  this.#slots.delete(key);
               this.pool.remove(connection);
               if (failure === STOPPED) return;
-              this.#backOff.fail(failure, Date.now() - startedAt);
+              identity.backOff.fail(failure, Date.now() - startedAt);
               environment.log(failure.describe(launch.server));
             },
           },

@@ -41,6 +41,8 @@ export interface Environment {
   redactor: Redactor;
   /** Where logins are kept. Without it, none is used. */
   vault?: Vault;
+  /** The token with which a run's user proved who they are, while it is valid. */
+  userTokenOf?(run: string): Promise<string | undefined>;
   /** Takes a line for the operator. */
   log(line: string): void;
 }

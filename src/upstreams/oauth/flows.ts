@@ -12,7 +12,8 @@ import {
 } from "@modelcontextprotocol/client";
 import type { UrlTarget } from "../../config/launch.ts";
 import type { Redactor } from "../../model/secrets.ts";
-import { MINUTE_MS, SECOND_MS } from "../../model/time.ts";
+import { SECOND_MS } from "../../model/time.ts";
+import { renewalTime } from "../credentials/bearer.ts";
 import type { Redirect } from "./redirect.ts";
 import type { Credential } from "./vault.ts";
 
@@ -134,10 +135,9 @@ export function leftTokenUnused(error: unknown): boolean {
 }
 
 function keptOf(tokens: OAuthTokens): Pick<Credential, "accessToken" | "refreshToken" | "refreshAt"> {
-  const lifeMs = tokens.expires_in && tokens.expires_in * SECOND_MS;
   return {
     accessToken: tokens.access_token,
     refreshToken: tokens.refresh_token,
-    refreshAt: lifeMs ? Date.now() + lifeMs - Math.min(lifeMs / 10, MINUTE_MS) : undefined,
+    refreshAt: tokens.expires_in ? renewalTime(tokens.expires_in) : undefined,
   };
 }

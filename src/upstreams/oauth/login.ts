@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redactor } from "../../model/secrets.ts";
 import { messageOf } from "../../model/text.ts";
+import { type Bearer, maskToken } from "../credentials/bearer.ts";
 import { type Delivery, UpstreamFailure } from "../upstream.ts";
+import { type LoginName, loginCommand, loginKey } from "./login-name.ts";
 import type { Credential, Vault } from "./vault.ts";
 
 /** How soon a running process notices `remit login` and `remit logout`. */
@@ -10,31 +12,33 @@ const REREAD_MS = 1000;
 const LEASE_MS = 30_000;
 const LEASE_POLL_MS = 50;
 
-export function loginNeeded(server: string, delivery: Delivery, detail?: string): UpstreamFailure {
-  return new UpstreamFailure(delivery, `needs a login: a person must run \`remit login ${server}\``, detail);
+function loginNeeded(name: LoginName, delivery: Delivery, detail?: string): UpstreamFailure {
+  return new UpstreamFailure(delivery, `needs a login: a person must run \`${loginCommand(name)}\``, detail);
 }
 
-/** One server's access token, kept fresh in step with every other process that shares the store. */
-export class Login {
+/** One login's access token, kept fresh in step with every other process that shares the store. */
+export class Login implements Bearer {
+  readonly #key: string;
   #sealed: string | undefined;
   #credential: Credential | undefined;
   #currentUntil = 0;
   #updating: Promise<void> | undefined;
 
   constructor(
-    readonly server: string,
+    private readonly name: LoginName,
     private readonly url: URL,
     /** Without a login, nothing is sent. */
     private readonly required: boolean,
     private readonly vault: Vault,
     private readonly redactor: Redactor,
-  ) {}
+  ) {
+    this.#key = loginKey(name);
+  }
 
   get accessToken(): string | undefined {
     return this.#credential?.accessToken;
   }
 
-  /** Whether `accessToken` may be used without an `update`. */
   get isCurrent(): boolean {
     return Date.now() < this.#currentUntil;
   }
@@ -48,6 +52,10 @@ export class Login {
       this.#updating = undefined;
     });
     await this.#updating;
+  }
+
+  refused(): UpstreamFailure {
+    return loginNeeded(this.name, "rejected");
   }
 
   /** To stop in the middle of a refresh would lose the new refresh token. */
@@ -68,17 +76,17 @@ export class Login {
 
   /** False if another process is refreshing. */
   async #obtain(rejected: string | undefined): Promise<boolean> {
-    await this.#adopt(await this.vault.store.find(this.server));
+    await this.#adopt(await this.vault.store.find(this.#key));
     const credential = this.#credential;
     if (!credential) {
       if (!this.#sealed && !this.required) return true;
       const detail = this.#sealed && "Its stored login is for another URL, or under another master key.";
-      throw loginNeeded(this.server, "unsent", detail);
+      throw loginNeeded(this.name, "unsent", detail);
     }
     const { accessToken, refreshToken, refreshAt = Infinity, leasedUntil = 0 } = credential;
     if (Date.now() < leasedUntil) return false;
     if (accessToken !== rejected && Date.now() < refreshAt) return true;
-    if (!refreshToken) throw loginNeeded(this.server, "unsent", "Its login has expired.");
+    if (!refreshToken) throw loginNeeded(this.name, "unsent", "Its login has expired.");
     return this.#refresh(credential, refreshToken);
   }
 
@@ -93,9 +101,7 @@ export class Login {
     } catch (error) {
       const unused = leftTokenUnused(error);
       await this.#replace(unused ? credential : spent);
-      throw unused
-        ? error
-        : loginNeeded(this.server, "unsent", `The refresh failed: ${this.#describe(error)}`);
+      throw unused ? error : loginNeeded(this.name, "unsent", `The refresh failed: ${this.#describe(error)}`);
     }
     return this.#replace(renewed);
   }
@@ -103,18 +109,21 @@ export class Login {
   /** False if the store has changed since it was read. */
   async #replace(credential: Credential): Promise<boolean> {
     const sealed = await this.vault.seal(credential);
-    const replaced = await this.vault.store.replace(this.server, this.#sealed as string, sealed);
+    const replaced = await this.vault.store.replace(this.#key, this.#sealed as string, sealed);
     if (replaced) await this.#adopt(sealed);
     return replaced;
   }
 
   async #adopt(sealed: string | undefined): Promise<void> {
-    if (sealed === this.#sealed) return;
-    const stored = sealed ? await this.vault.unseal(sealed) : undefined;
-    for (const secret of [stored?.accessToken, stored?.refreshToken, stored?.client.client_secret])
-      if (secret) this.redactor.add(secret);
-    this.#sealed = sealed;
-    this.#credential = stored?.url === this.url.href ? stored : undefined;
+    if (sealed !== this.#sealed) {
+      const stored = sealed ? await this.vault.unseal(sealed) : undefined;
+      this.#sealed = sealed;
+      this.#credential = stored?.url === this.url.href && stored.owner === this.#key ? stored : undefined;
+    }
+    if (!this.#credential) return;
+    const { accessToken, refreshToken, refreshAt, client } = this.#credential;
+    for (const secret of [accessToken, refreshToken, client.client_secret])
+      if (secret) maskToken(this.redactor, secret, refreshAt);
   }
 
   #describe(error: unknown): string {

@@ -11,6 +11,8 @@ const KEY_BYTES = 32;
 export interface Credential {
   /** The only URL to which the access token may go. */
   url: string;
+  /** Its key in the store, so that a row copied under another's key is of no use. */
+  owner?: string;
   authorizationServer: string;
   metadata?: AuthorizationServerMetadata;
   resource?: string;
