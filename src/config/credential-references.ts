@@ -1,6 +1,6 @@
 /** Whether the keys for secrets and credentials fit together. */
 import { type CredentialSpec, SIDES } from "./credential-schema.ts";
-import type { Path, Report } from "./problems.ts";
+import { type Path, type Report, suggest } from "./problems.ts";
 import type { ConfigSpec, ServerSpec } from "./schema.ts";
 
 const TOKEN_KEYS = ["oauth", "client_credentials", "token_exchange"] as const;
@@ -15,7 +15,7 @@ export function authorizersOf(spec: CredentialSpec): (keyof CredentialSpec)[] {
   return Object.keys(spec.headers ?? {}).some(isAuthorization) ? ["headers", ...keys] : keys;
 }
 
-export function checkCredentials({ secrets, servers }: ConfigSpec, report: Report): void {
+export function checkCredentials({ secrets, servers, identity }: ConfigSpec, report: Report): void {
   for (const [name, { env, file, command, args, timeout }] of Object.entries(secrets)) {
     const path = ["secrets", name];
     if ([env, file, command].filter(Boolean).length !== 1)
@@ -25,7 +25,8 @@ export function checkCredentials({ secrets, servers }: ConfigSpec, report: Repor
   }
   for (const [name, server] of Object.entries(servers)) {
     const path = ["servers", name];
-    checkIdentity(server, server, path, report);
+    checkAuthorizer(server, server, path, report);
+    checkIssuer(identity, server, path, report);
     checkKind(
       server,
       server,
@@ -36,7 +37,8 @@ export function checkCredentials({ secrets, servers }: ConfigSpec, report: Repor
     for (const side of SIDES) {
       const spec = server[side];
       if (!spec || server.functions) continue;
-      checkIdentity(server, spec, [...path, side], report);
+      checkAuthorizer(server, spec, [...path, side], report);
+      checkIssuer(identity, spec, [...path, side], report);
       checkKind(server, spec, ["headers", ...TOKEN_KEYS], [...path, side], report);
       if (server.url !== undefined && spec.env)
         report([...path, side, "env"], noEffect("env"), "Pass secrets to a URL in `headers`.");
@@ -52,7 +54,31 @@ function checkKind(server: ServerSpec, spec: object, urlKeys: string[], path: Pa
     report([...path, key], noEffect(key), "Pass secrets to it in `env`.");
 }
 
-function checkIdentity({ isolation }: ServerSpec, spec: CredentialSpec, path: Path, report: Report): void {
+/** The `iss` of the users' tokens that may be exchanged. */
+export function issuerFor({ users }: ConfigSpec["identity"], name: string | undefined): string | undefined {
+  const entries = Object.entries(users).filter(([key]) => name === undefined || key === name);
+  return entries.length === 1 ? entries[0]?.[1].issuer : undefined;
+}
+
+function checkIssuer(
+  identity: ConfigSpec["identity"],
+  { token_exchange }: CredentialSpec,
+  path: Path,
+  report: Report,
+): void {
+  if (!token_exchange || issuerFor(identity, token_exchange.issuer)) return;
+  report(
+    [...path, "token_exchange"],
+    "It is not known whose users' tokens may go to this token endpoint.",
+    suggest(
+      token_exchange.issuer ?? "",
+      Object.keys(identity.users),
+      "Name an entry of `identity.users` in `issuer`.",
+    ),
+  );
+}
+
+function checkAuthorizer({ isolation }: ServerSpec, spec: CredentialSpec, path: Path, report: Report): void {
   const [first, second] = authorizersOf(spec);
   if (second) {
     const replaced = first === "headers" ? "the Authorization header" : `\`${first}\``;

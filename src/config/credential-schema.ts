@@ -28,6 +28,16 @@ const tokenRequest = z.strictObject({
   audience: text.optional(),
 });
 
+const tokenExchange = tokenRequest.extend({
+  issuer: text
+    .optional()
+    .describe("Whose users' tokens go there: a name under identity.users. Default: the only one."),
+  subject_token_type: z
+    .enum(["access_token", "id_token", "jwt"])
+    .default("access_token")
+    .describe("What the user's token is."),
+});
+
 export const credentialKeys = {
   env: z.record(text, programText).optional().describe("${NAME} takes a secret."),
   headers: z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "an HTTP header name"), programText).optional(),
@@ -44,7 +54,9 @@ export const credentialKeys = {
     .optional()
     .describe("The server needs `remit login`."),
   client_credentials: tokenRequest.optional().describe("Remit gets a token of its own."),
-  token_exchange: tokenRequest.optional().describe("Remit exchanges the token of the run's user (RFC 8693)."),
+  token_exchange: tokenExchange
+    .optional()
+    .describe("Remit exchanges the token of the run's user (RFC 8693)."),
 };
 
 const credentials = z.strictObject(credentialKeys).meta({ id: "credentials" });

@@ -1,9 +1,10 @@
 /** How to reach each server, with `${NAME}` filled in. Nothing else in Remit holds these values. */
 
 import { resolve } from "node:path";
+import { isPrivateTransport } from "../model/hosts.ts";
 import type { Redactor } from "../model/secrets.ts";
 import { MINUTE_MS } from "../model/time.ts";
-import { authorizersOf, isAuthorization } from "./credential-references.ts";
+import { authorizersOf, isAuthorization, issuerFor } from "./credential-references.ts";
 import type { CredentialSpec, Side, TokenRequestSpec } from "./credential-schema.ts";
 import type { Config } from "./load.ts";
 import { collectProblems, type Report } from "./problems.ts";
@@ -45,8 +46,8 @@ export interface OAuthSettings {
 }
 
 export interface TokenSettings {
-  /** Whether it is got for the token of the run's user, rather than for the client alone. */
-  exchanges: boolean;
+  /** Set where it is got for the token of the run's user, rather than for the client alone. */
+  exchanges?: { issuer: string | undefined; tokenType: string };
   url: URL;
   clientId: string;
   clientSecret: string;
@@ -60,8 +61,6 @@ interface Layer {
   fill: Filler;
   side?: Side;
 }
-
-const LOOPBACK = /^(?:localhost|127\.\d+\.\d+\.\d+|\[::1\])$/;
 
 export interface Launch {
   server: string;
@@ -105,7 +104,7 @@ export function resolveLaunch(
       ? { kind: "functions", env: Object.freeze(fill.map(spec.env, "env")), cwd: process.cwd() }
       : spec.url === undefined
         ? commandTarget(spec, fill, layers, config.folderOf(["servers", server]))
-        : urlTarget(fill.url(spec.url, "url"), layers);
+        : urlTarget(fill.url(spec.url, "url"), layers, config);
     return {
       server,
       target,
@@ -130,7 +129,7 @@ function commandTarget(spec: ServerSpec, fill: Filler, layers: Layer[], folder: 
 }
 
 /** The last layer that has a way to fill the Authorization header decides it. */
-function urlTarget(url: URL, layers: Layer[]): UrlTarget {
+function urlTarget(url: URL, layers: Layer[], config: Config): UrlTarget {
   const decider = layers.findLast(({ spec }) => authorizersOf(spec).length > 0);
   const headers = Object.fromEntries(
     layers.flatMap((layer) =>
@@ -140,7 +139,7 @@ function urlTarget(url: URL, layers: Layer[]): UrlTarget {
   const target: UrlTarget = { kind: "url", url, headers };
   if (!decider) return { ...target, oauth: { required: false } };
   if (decider.spec.oauth) return { ...target, oauth: oauthSettings(decider) };
-  return { ...target, token: tokenSettings(decider, url) };
+  return { ...target, token: tokenSettings(decider, url, config) };
 }
 
 function headersOf({ spec, fill }: Layer): [string, string][] {
@@ -167,17 +166,32 @@ function oauthSettings({ spec: { oauth }, fill, side }: Layer): OAuthSettings {
   return { required: true, perUser: per === "user", side, scopes, client };
 }
 
-function tokenSettings({ spec, fill }: Layer, server: URL): TokenSettings | undefined {
+function tokenSettings({ spec, fill }: Layer, server: URL, config: Config): TokenSettings | undefined {
   const key = spec.token_exchange ? "token_exchange" : "client_credentials";
   const written = spec[key];
   if (!written) return undefined;
-  const { token_url, client_auth, scopes, ...templates } = written;
+  const {
+    token_url,
+    client_auth,
+    scopes,
+    client_id: id,
+    client_secret: secret,
+    resource,
+    audience,
+  } = written;
+  const templates = {
+    client_id: id,
+    client_secret: secret,
+    ...(resource && { resource }),
+    ...(audience && { audience }),
+  };
+  const exchange = spec.token_exchange;
   const url = fill.url(token_url, key, "token_url");
-  for (const [place, { protocol, hostname }] of [
+  for (const [place, { protocol, href }] of [
     ["token_url", url],
     ["url", server],
   ] as const) {
-    if (protocol === "http:" && !LOOPBACK.test(hostname))
+    if (protocol === "http:" && !isPrivateTransport(href))
       fill.report(
         [key],
         `Over http, \`${place}\` would expose the credential.`,
@@ -189,7 +203,10 @@ function tokenSettings({ spec, fill }: Layer, server: URL): TokenSettings | unde
   if (!parameters.audience) parameters.resource ??= server.origin + server.pathname;
   if (scopes) parameters.scope = scopes.join(" ");
   return {
-    exchanges: key === "token_exchange",
+    exchanges: exchange && {
+      issuer: issuerFor(config.spec.identity, exchange.issuer),
+      tokenType: exchange.subject_token_type,
+    },
     url,
     clientId: client_id,
     clientSecret: client_secret,

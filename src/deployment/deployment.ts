@@ -100,13 +100,14 @@ export class Deployment {
   }
 
   static async open(options: SiteOptions): Promise<Deployment> {
-    const site = await openSite(options);
+    let deployment: Deployment | undefined;
+    const site = await openSite({ ...options, userTokenOf: async (run) => deployment?.userTokenOf(run) });
     try {
       const { config, state, upstreams } = site;
       const pins =
         (await readPins(config, state.store.settings)) ?? pinsFrom(config, await upstreams.survey());
       const policy = await register(site, pins);
-      const deployment = new Deployment(
+      deployment = new Deployment(
         site,
         policy,
         await state.store.settings.setOnce("hash_key", randomBytes(32).toString("base64")),

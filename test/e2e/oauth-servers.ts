@@ -12,6 +12,10 @@ export async function startOAuthServers() {
     url,
     issuer,
     lifeSeconds: 3600,
+    /** Who is at the browser. */
+    account: "ana",
+    /** Whose token each run of the tool came with. */
+    callers: [],
     /** Every access and refresh token issued. */
     issued: [],
     /** The refresh tokens presented. */
@@ -62,10 +66,10 @@ export async function startOAuthServers() {
   issuer.server.on("request", async (request, response) => {
     if (!request.url.startsWith("/interaction/")) return handle(request, response);
     const { params } = await provider.interactionDetails(request, response);
-    const grant = new provider.Grant({ accountId: "ana", clientId: params.client_id });
+    const grant = new provider.Grant({ accountId: world.account, clientId: params.client_id });
     grant.addOIDCScope(params.scope);
     grant.addResourceScope(params.resource, "notes");
-    const result = { login: { accountId: "ana" }, consent: { grantId: await grant.save() } };
+    const result = { login: { accountId: world.account }, consent: { grantId: await grant.save() } };
     await provider.interactionFinished(request, response, result);
   });
 
@@ -84,6 +88,7 @@ export async function startOAuthServers() {
     const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined });
     await sdkServer(() => {
       world.runs++;
+      world.callers.push(found.accountId);
       return `called with ${token}`;
     }).connect(transport);
     await transport.handleRequest(request, response);

@@ -1,25 +1,37 @@
 /** Client credentials and RFC 8693. The OAuth client takes a while to load. */
+import { decodeJwt } from "jose/jwt/decode";
 import * as oauth from "openid-client";
 import type { TokenSettings } from "../../config/launch.ts";
 import { UpstreamFailure } from "../upstream.ts";
 import type { Issue } from "./issued-token.ts";
 
 const REQUEST_SECONDS = 20;
-const ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token";
+const TOKEN_TYPE = "urn:ietf:params:oauth:token-type:";
 
 export function clientToken(settings: TokenSettings): Promise<Issue> {
   return requestToken(settings, "client_credentials", {});
 }
 
 export async function exchangedToken(settings: TokenSettings, userToken: string): Promise<Issue> {
+  if (!isFrom(settings.exchanges?.issuer, userToken))
+    throw new UpstreamFailure("unsent", "needs the user's own token, and takes none from this user's issuer");
   const issue = await requestToken(settings, "urn:ietf:params:oauth:grant-type:token-exchange", {
     subject_token: userToken,
-    subject_token_type: ACCESS_TOKEN,
-    requested_token_type: ACCESS_TOKEN,
+    subject_token_type: `${TOKEN_TYPE}${settings.exchanges?.tokenType}`,
+    requested_token_type: `${TOKEN_TYPE}access_token`,
   });
   // The server could use that one at Remit.
   if (issue.token === userToken) throw noToken("returned the user's own token");
   return issue;
+}
+
+/** One issuer's token must not reach another's endpoint, which could replay it. */
+function isFrom(issuer: string | undefined, token: string): boolean {
+  try {
+    return decodeJwt(token).iss === issuer;
+  } catch {
+    return false;
+  }
 }
 
 async function requestToken(
