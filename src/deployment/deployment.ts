@@ -129,7 +129,7 @@ export class Deployment {
     const { config, upstreams, log } = this.site;
     await Promise.race([upstreams.survey(), sleep(waitMs, undefined, { ref: false })]);
     const seen = Object.keys(config.spec.servers).flatMap((server) => {
-      const { lastSeen } = upstreams.get(server);
+      const lastSeen = upstreams.lastSeenOf(server);
       return lastSeen ? [[server, lastSeen] as const] : [];
     });
     pinsFrom(config, new Map(seen), undefined, this.policy.pins);

@@ -79,11 +79,15 @@ export class Upstreams {
     const forReads = await offeredFor("read");
     const tools = this.#writers.get(server)?.tools;
     if (!tools?.length) return forReads;
-    const forWrites = await offeredFor("write");
-    return new Map([
-      ...[...forReads].filter(([name]) => !tools.includes(name)),
-      ...[...forWrites].filter(([name]) => tools.includes(name)),
-    ]);
+    return joined(forReads, await offeredFor("write"), tools);
+  }
+
+  /** As `definitionsOf`, from what the server last said. */
+  lastSeenOf(server: string): Definitions | undefined {
+    const forReads = this.get(server).lastSeen;
+    const writer = this.#writers.get(server);
+    if (!forReads || !writer?.tools.length) return forReads;
+    return writer.server.lastSeen && joined(forReads, writer.server.lastSeen, writer.tools);
   }
 
   /** Asks every server for its tools. One that fails does not stop the rest. */
@@ -108,4 +112,11 @@ export class Upstreams {
   async close(): Promise<void> {
     await Promise.all(this.#pools.map((pool) => pool.close()));
   }
+}
+
+function joined(forReads: Definitions, forWrites: Definitions, writeTools: string[]): Definitions {
+  return new Map([
+    ...[...forReads].filter(([name]) => !writeTools.includes(name)),
+    ...[...forWrites].filter(([name]) => writeTools.includes(name)),
+  ]);
 }

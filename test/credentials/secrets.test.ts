@@ -104,7 +104,7 @@ describe("when serving", () => {
         tools: {
           look: { effect: "read", paths: ["path"] },
           work: { effect: "write", paths: ["path"] },
-          wipe: { effect: "irreversible", preview: { tool: "look" } },
+          wipe: { effect: "irreversible", preview: { tool: "look", fields: ["env"] } },
         },
       },
       other: { command: "node", args: JSON.parse(other.args) },
