@@ -20,7 +20,12 @@ type Failure = (cause: string, fix: string) => ConfigError;
  * `outer` with the declared secrets in front. Reading one may throw a ConfigError. A program runs once, and only
  * if its secret is used; a file is read each time, so that it can be rotated.
  */
-export function withSecrets(config: Config, outer: Variables, redactor: Redactor): Variables {
+export function withSecrets(
+  config: Config,
+  outer: Variables,
+  redactor: Redactor,
+  { runsPrograms = true } = {},
+): Variables {
   const variables = { ...outer };
   for (const [name, spec] of Object.entries(config.spec.secrets)) {
     const fail: Failure = (cause, fix) =>
@@ -29,6 +34,7 @@ export function withSecrets(config: Config, outer: Variables, redactor: Redactor
     const read = (): string => {
       if (spec.env) return fromEnvironment(spec.env, outer, fail);
       if (spec.file) return fromFile(pathOf(config, spec.file), fail);
+      if (!runsPrograms) throw fail("comes from a program", "This command runs none.");
       printed ??= fromCommand(spec, config.folder, fail);
       if (printed instanceof ConfigError) throw printed;
       return printed;

@@ -1,5 +1,6 @@
 import { programFiles, resolveLaunch } from "../config/launch.ts";
 import { loadConfig } from "../config/load.ts";
+import { withSecrets } from "../config/secret-sources.ts";
 import { variablesOf } from "../config/stored-secrets.ts";
 import { OwnFiles } from "../gateway/own-files.ts";
 import { Redactor } from "../model/secrets.ts";
@@ -13,7 +14,7 @@ export async function policyAtRest(
   state: State,
 ): Promise<{ policy: Policy; ownFiles: OwnFiles }> {
   const config = loadConfig(file);
-  const variables = variablesOf(state.folder);
+  const variables = withSecrets(config, variablesOf(state.folder), new Redactor(), { runsPrograms: false });
   const launches = new Map(
     Object.keys(config.spec.servers).map((server) => [
       server,
@@ -23,6 +24,6 @@ export async function policyAtRest(
   const pins = (await readPins(config, state.store.settings)) ?? new Map();
   return {
     policy: new Policy(config, launches, pins),
-    ownFiles: new OwnFiles(config, state.folder, programFiles(launches.values())),
+    ownFiles: new OwnFiles(config, state.folder, programFiles(config, launches.values())),
   };
 }
