@@ -63,6 +63,13 @@ test.each([
   expect(world.callers).toEqual([]);
 });
 
+test("a login to another account gets a new session", async () => {
+  world.greeted = [];
+  await logIn("cy", "--user", "u0");
+  await eventually(() => work("worker", { user: "u0" }).then(() => world.callers.at(-1))).toBe("cy");
+  expect(world.greeted).toEqual(["cy"]);
+});
+
 test("one user's logout reaches their open session, and nobody else's", async () => {
   await project.succeed("logout", "notes", "--user", "u0");
   await eventually(async () => (await work("worker", { user: "u0" })).text).toContain(

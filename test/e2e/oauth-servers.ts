@@ -1,4 +1,5 @@
 // A real authorization server that rotates refresh tokens, and an MCP server that takes its access tokens.
+import { json } from "node:stream/consumers";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import Provider from "oidc-provider";
 import { listenOnLoopback, sdkServer } from "./remote.ts";
@@ -24,6 +25,8 @@ export async function startOAuthServers() {
     refused: new Set(),
     refusesAll: false,
     runs: 0,
+    /** Whose token each handshake came with. */
+    greeted: [],
     /** Awaited before the answer to a refresh is sent. */
     duringRefresh: undefined,
   };
@@ -91,7 +94,9 @@ export async function startOAuthServers() {
       world.callers.push(found.accountId);
       return `called with ${token}`;
     }).connect(transport);
-    await transport.handleRequest(request, response);
+    const message = await json(request);
+    if (message.method === "initialize") world.greeted.push(found.accountId);
+    await transport.handleRequest(request, response, message);
   });
   return world;
 }

@@ -8,6 +8,8 @@ const MASK_GRACE_MS = 10 * MINUTE_MS;
 /** One identity's access token for one server. */
 export interface Bearer {
   readonly accessToken: string | undefined;
+  /** Changes when a person logs in anew, perhaps to another account. */
+  readonly loginId?: string;
   /** Whether `accessToken` may be used without an `update`. */
   readonly isCurrent: boolean;
   /** Replaces a token that is about to expire, or that the server has `rejected`. Throws an UpstreamFailure. */

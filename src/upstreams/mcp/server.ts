@@ -17,6 +17,7 @@ interface Slot {
   connection?: Connection;
   /** In which `connection` was opened. */
   identity?: Identity;
+  loginId?: string;
   subscriptions: Subscriptions;
 }
 
@@ -48,7 +49,9 @@ export class McpServer implements Upstream {
   held(holder: Holder, caller: Caller): Channel | undefined {
     const slot = this.#slots.get(this.#keyOf(holder, this.#onlyStateless ?? caller.stateless));
     const connection = slot?.connection;
-    if (!connection?.ready || slot?.identity?.bearer?.isCurrent === false) return undefined;
+    const bearer = slot?.identity?.bearer;
+    if (!connection?.ready || (bearer && !(bearer.isCurrent && bearer.loginId === slot?.loginId)))
+      return undefined;
     connection.hold(caller);
     return connection;
   }
@@ -63,6 +66,7 @@ export class McpServer implements Upstream {
     const connector = await connectorFor(launch, this.environment, identity.bearer);
     if (launch !== this.launch) return this.open(holder, caller);
     const slot = this.#slots.get(key) ?? this.#claim(stateless) ?? { subscriptions: new Subscriptions() };
+    if (slot.loginId !== identity.bearer?.loginId) vacate(slot);
     slot.connection ??= this.#connect(connector, identity, slot, stateless);
     this.#slots.set(key, slot);
     const { connection } = slot;
@@ -88,11 +92,7 @@ export class McpServer implements Upstream {
     if (JSON.stringify(launch.target) === JSON.stringify(this.launch.target)) return;
     this.launch = launch;
     this.#identities = new Identities(launch, this.environment);
-    for (const slot of this.#slots.values()) {
-      const { connection } = slot;
-      Object.assign(slot, { connection: undefined, identity: undefined });
-      connection?.retire();
-    }
+    for (const slot of this.#slots.values()) vacate(slot);
   }
 
   rootsChanged(session: object): void {
@@ -136,6 +136,7 @@ export class McpServer implements Upstream {
     const { launch, environment, events } = this;
     identity.backOff.check();
     slot.identity = identity;
+    slot.loginId = identity.bearer?.loginId;
     const startedAt = Date.now();
     const connection: Connection = this.pool.add(
       () =>
@@ -165,4 +166,11 @@ export class McpServer implements Upstream {
     );
     return connection;
   }
+}
+
+function vacate(slot: Slot): void {
+  const { connection } = slot;
+  slot.connection = undefined;
+  slot.identity = undefined;
+  connection?.retire();
 }

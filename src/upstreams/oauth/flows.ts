@@ -1,4 +1,5 @@
 /** The exchanges with an authorization server. The official client makes them, and takes a while to load. */
+import { randomUUID } from "node:crypto";
 import {
   assertSecureTokenEndpoint,
   auth,
@@ -85,6 +86,7 @@ export async function authorize(
   if (!tokens || !client || !discovery) throw new Error("The authorization server issued no token");
   return {
     url: url.href,
+    loginId: randomUUID(),
     authorizationServer: discovery.authorizationServerUrl,
     metadata: discovery.authorizationServerMetadata,
     resource: discovery.resourceMetadata?.resource,

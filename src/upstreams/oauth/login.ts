@@ -39,6 +39,10 @@ export class Login implements Bearer {
     return this.#credential?.accessToken;
   }
 
+  get loginId(): string | undefined {
+    return this.#credential?.loginId;
+  }
+
   get isCurrent(): boolean {
     return Date.now() < this.#currentUntil;
   }

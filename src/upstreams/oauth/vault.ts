@@ -13,6 +13,8 @@ export interface Credential {
   url: string;
   /** Its key in the store, so that a row copied under another's key is of no use. */
   owner?: string;
+  /** Stays the same through refreshes. */
+  loginId?: string;
   authorizationServer: string;
   metadata?: AuthorizationServerMetadata;
   resource?: string;
