@@ -44,6 +44,10 @@ export const approval = z.union([
   }),
 ]);
 
+export const tablePattern = z
+  .string()
+  .regex(/^[^.*]+\.(\*|[^.*]+)$/, "schema.table or schema.*, as in public.orders");
+
 const rule = z.strictObject({
   args: z
     .record(text, constraint)
@@ -55,6 +59,13 @@ const rule = z.strictObject({
     .enum(["discover", "summary", "full"])
     .optional()
     .describe("Of the tool's objects: only their ids, their type's summary, or all."),
+  tables: z
+    .array(tablePattern)
+    .optional()
+    .describe("On a postgres server: the tables and views that may be read, as schema.table or schema.*."),
+  scan: positiveCount
+    .optional()
+    .describe("On a postgres server: the most rows that the database may expect a query to scan."),
   rows: positiveCount.optional().describe("Lists in the result are cut to this length."),
   bytes: positiveCount.optional().describe("A larger result is withheld."),
   calls: count.optional().describe("Calls of each tool in this step, over the whole run."),

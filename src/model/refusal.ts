@@ -7,6 +7,7 @@ export const REFUSAL_CODES = [
   "tool_changed",
   "invalid_arguments",
   "argument_not_allowed",
+  "query_not_allowed",
   "policy_denied",
   "budget_exceeded",
   "flow_denied",

@@ -12,6 +12,7 @@ import {
 } from "./constraint.ts";
 import { isWithinName, joinName, leavesAt, presentAt } from "./dotted.ts";
 import { canonicalJson, isObject, type JsonObject, own } from "./json.ts";
+import { allowsTable } from "./tables.ts";
 import { shorten } from "./text.ts";
 
 /** What may be done with one tool. It is JSON, and travels in tokens as it is. */
@@ -23,8 +24,12 @@ export interface Permit {
   /** The only keys that may appear in the arguments (`""`) or in an object within them. */
   only?: Record<string, string[]>;
   fields?: string[];
+  /** What a query may read: `schema.table` or `schema.*`. */
+  tables?: string[];
   rows?: number;
   bytes?: number;
+  /** The most rows that the database may expect a query to scan. */
+  scan?: number;
   calls?: number;
   /** Each rule must be met. */
   approval?: ApprovalRule[];
@@ -49,7 +54,7 @@ export interface Violation {
   expected: string;
 }
 
-const COUNTS = ["ttl_ms", "rows", "bytes", "calls"] as const;
+const COUNTS = ["ttl_ms", "rows", "bytes", "scan", "calls"] as const;
 
 export function scopeOf(permits: Iterable<Permit>): Scope {
   return new Map(Array.from(permits, (permit) => [permit.tool, permit]));
@@ -101,12 +106,8 @@ export function intersectPermits(left: Permit, right: Permit): Permit {
     only: combine(left.only, right.only, (a, b) =>
       mergeByKey(a, b, (x, y) => x.filter((key) => y.includes(key))),
     ),
-    fields: combine(left.fields, right.fields, (a, b) => [
-      ...new Set([
-        ...a.filter((field) => showsField(b, field)),
-        ...b.filter((field) => showsField(a, field)),
-      ]),
-    ]),
+    fields: combine(left.fields, right.fields, (a, b) => inBoth(a, b, showsField)),
+    tables: combine(left.tables, right.tables, (a, b) => inBoth(a, b, allowsTable)),
     approval: combine(left.approval, right.approval, (a, b) => [
       ...a,
       ...b.filter((rule) => !hasRule(a, rule)),
@@ -140,8 +141,9 @@ export function findExcess(wide: Permit, narrow: Permit): string | undefined {
     if (parent !== "" && own(narrow.only, "")?.every((key) => !isWithinName(parent, key))) continue;
     if (!own(narrow.only, parent)?.every((key) => allowed.includes(key))) return "its optional arguments";
   }
-  const { fields } = wide;
+  const { fields, tables } = wide;
   if (fields && !narrow.fields?.every((field) => showsField(fields, field))) return "fields";
+  if (tables && !narrow.tables?.every((table) => allowsTable(tables, table))) return "tables";
   if (wide.approval?.some((rule) => !hasRule(narrow.approval ?? [], rule))) return "approval";
   if (wide.preview_only && !narrow.preview_only) return "preview";
   if (wide.plans && !narrow.plans?.every((plan) => wide.plans?.includes(plan))) return "plan";
@@ -155,6 +157,17 @@ function isShutOut(permit: Permit, argument: string): boolean {
 
 function showsField(fields: string[], field: string): boolean {
   return fields.some((shown) => isWithinName(field, shown));
+}
+
+/** For names of which any two are either apart, or one within the other. */
+function inBoth(
+  left: string[],
+  right: string[],
+  holds: (names: string[], name: string) => boolean,
+): string[] {
+  return [
+    ...new Set([...left.filter((name) => holds(right, name)), ...right.filter((name) => holds(left, name))]),
+  ];
 }
 
 function hasRule(rules: ApprovalRule[], rule: ApprovalRule): boolean {

@@ -92,7 +92,7 @@ export function statedPermit(
 ): Permit {
   const permit = clauses
     .map(({ spec }): Permit => {
-      const { fields, rows, bytes, calls, ttl = Infinity, preview, plan } = spec;
+      const { fields, tables, rows, bytes, scan, calls, ttl = Infinity, preview, plan } = spec;
       const plans = plan === undefined ? undefined : bindings.lookup(plan)?.map(String);
       const args =
         spec.args && Object.keys(spec.args).map((name) => [name, bindArgument(tool, spec, name, bindings)]);
@@ -101,8 +101,10 @@ export function statedPermit(
         ttl_ms: ttl,
         args: args && Object.fromEntries(args),
         fields,
+        tables,
         rows,
         bytes,
+        scan,
         calls,
         preview_only: preview && true,
         plans,

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { pickFields } from "../../src/gateway/fields.ts";
 import { ExactNumber } from "../../src/model/json.ts";
 import { admits, covers, intersect, scopeOf } from "../../src/model/scope.ts";
+import { allowsTable } from "../../src/model/tables.ts";
 
 // Few values, close together, so that random scopes overlap and random calls are often admitted.
 const NOW = Date.parse("2026-03-10T00:00Z");
@@ -125,7 +126,31 @@ test("an intersection shows the fields that both sides show", () => {
   );
 });
 
+test("an intersection allows the tables that both sides allow, and covers is right about tables", () => {
+  const patterns = fc.subarray(["a.*", "a.t", "a.u", "a.tt", "ab.*", "ab.t", "b.a"]);
+  const tables = ["a.t", "a.u", "a.tt", "a.other", "a.t.u", "ab.t", "ab.other", "b.a", "b.other"];
+  // A model that shares nothing with the algebra.
+  const reached = (names) =>
+    tables.filter((table) =>
+      names.some((name) => name === table || (table.startsWith(name.split("*")[0]) && name.endsWith("*"))),
+    );
+  const seen = { yes: 0, no: 0 };
+  const law = fc.property(patterns, patterns, (left, right) => {
+    const [a, b] = [scopeWith({ tables: left }), scopeWith({ tables: right })];
+    const both = intersect(a, b);
+    const common = reached(left).filter((table) => reached(right).includes(table));
+    expect(tables.filter((table) => allowsTable(both.get("t").tables, table))).toEqual(common);
+    expect(covers(a, both) && covers(b, both)).toBe(true);
+    expect(covers(a, b)).toBe(reached(right).length === common.length);
+    seen[covers(a, b) ? "yes" : "no"]++;
+  });
+  fc.assert(law, { numRuns: RUNS });
+  expect(Math.min(seen.yes, seen.no)).toBeGreaterThan(RUNS / 10);
+});
+
 test.each([
+  { tables: ["a.t"] },
+  { scan: 5 },
   { rows: 5 },
   { bytes: 5 },
   { calls: 0 },
