@@ -43,6 +43,16 @@ test("imports point down only", () => {
   expect(crossings.filter(({ file, target }) => depthOf(target) <= depthOf(file))).toEqual([]);
 });
 
+test("what authority depends on reads the store's clock, since nodes' own may differ", () => {
+  const deciding = /^(?:api|deployment|gateway|broker|policy|journal|upstreams\/(?:oauth|credentials))\//;
+  const ownClock = /Date\.now|new Date\(\)|setIssuedAt\(\)/;
+  const wrong = modules.filter(({ file, text }) => deciding.test(file) && ownClock.test(text));
+  expect(
+    wrong.map(({ file }) => file),
+    "use now() of store/clock.ts",
+  ).toEqual([]);
+});
+
 test("the model has no I/O and no clock", () => {
   const io = /^(?:node:)?(?:fs|net|tls|dns|dgram|https?|http2|child_process)(?:\/|$)/;
   const clock = /Date\.now|new Date\(\)|performance\.now|process\.hrtime/;

@@ -10,6 +10,7 @@ import type { AnomalyRecord } from "../model/records.ts";
 import { Refusal, type RefusalCode } from "../model/refusal.ts";
 import { messageOf } from "../model/text.ts";
 import { describeDuration, HOUR_MS, MINUTE_MS, rfc3339 } from "../model/time.ts";
+import { now } from "../store/clock.ts";
 import type { Store } from "../store/store.ts";
 import type { Reply } from "../upstreams/caller.ts";
 import { keepHistory, mostCalls, readHistory, withMinute } from "./anomalies-history.ts";
@@ -85,7 +86,7 @@ export class Anomalies {
 
   #countRefusal(grant: Grant): Promise<void> | undefined {
     const { count, within } = this.#specOf(grant.agent).refusals;
-    const nowMs = Date.now();
+    const nowMs = now();
     if (this.#isQuiet(grant, "refusals")) return undefined;
     const times = [...(this.#refusals.get(grant.run) ?? []).filter((atMs) => atMs > nowMs - within), nowMs];
     this.#refusals.set(grant.run, times.length < count ? times : []);
@@ -98,8 +99,7 @@ export class Anomalies {
     const raisedAt = this.#raised.get(`${grant.run} ${anomaly}`) ?? -Infinity;
     // A grant that is newer than a suspension means that the run was restored.
     return (
-      action === "off" ||
-      (action === "suspend" ? grant.issuedAt <= raisedAt : Date.now() < raisedAt + QUIET_MS)
+      action === "off" || (action === "suspend" ? grant.issuedAt <= raisedAt : now() < raisedAt + QUIET_MS)
     );
   }
 
@@ -107,11 +107,11 @@ export class Anomalies {
     if (this.#isQuiet(grant, anomaly)) return;
     const { run, agent, user, tenant } = grant;
     const key = `${run} ${anomaly}`;
-    this.#raised.set(key, Date.now());
+    this.#raised.set(key, now());
     const suspended = this.#specOf(agent)[anomaly].action === "suspend";
     const data = { anomaly, reason, suspended, run, agent, user, tenant };
     const record: AnomalyRecord = { kind: "anomaly", ...data, grant: grant.id };
-    const body = stringifyJson({ type: `anomaly.${anomaly}`, timestamp: rfc3339(Date.now()), data });
+    const body = stringifyJson({ type: `anomaly.${anomaly}`, timestamp: rfc3339(now()), data });
     const notices = Object.keys(this.spec.notify).map((target) => ({ id: newId("msg"), target, body }));
     try {
       if (suspended) await revoke(this.store, { kind: "run", id: run }, `anomaly:${anomaly}`);

@@ -7,6 +7,7 @@ import { Rejection } from "../gateway/authenticate.ts";
 import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { MINUTE_MS } from "../model/time.ts";
+import { now } from "../store/clock.ts";
 import { HostedTools } from "./hosted-tools.ts";
 import type { RemoteResource } from "./remote-resource.ts";
 import type { Door } from "./request.ts";
@@ -31,7 +32,7 @@ export class RemoteRuns {
 
   async enter(resource: RemoteResource, token: string): Promise<RemoteRun> {
     const proven = await this.#prove(this.door.deployment, resource, token);
-    if (proven.login.holdsUntil <= Date.now())
+    if (proven.login.holdsUntil <= now())
       throw new RequestError("login_expired", "The token was issued too long ago. Get a newer one.");
     const lacking = resource.scopes.filter((scope) => !proven.scopes.includes(scope));
     if (lacking.length > 0)
@@ -49,7 +50,7 @@ export class RemoteRuns {
   ): Promise<ProvenUser> {
     const key = `${url} ${token}`;
     const known = this.#proven.get(key);
-    if (known && Date.now() < known.tokenExpiresAt) return known;
+    if (known && now() < known.tokenExpiresAt) return known;
     const proven = await identities.users.atResource(token, url).catch(async (error: unknown) => {
       throw error instanceof Refusal ? await gateway.reject(new Rejection(error)) : error;
     });

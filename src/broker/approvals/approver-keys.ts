@@ -12,6 +12,7 @@ import {
   SignJWT,
 } from "jose";
 import { RequestError } from "../../model/request-error.ts";
+import { now } from "../../store/clock.ts";
 import type { ApproverKey, ApproverStore } from "../../store/store.ts";
 import { ALGORITHM } from "../keys.ts";
 
@@ -46,7 +47,7 @@ export class Signatory {
     return new SignJWT(claims)
       .setProtectedHeader({ typ: type, alg: ALGORITHM, kid: this.keyId })
       .setSubject(this.user)
-      .setIssuedAt()
+      .setIssuedAt(new Date(now()))
       .sign(this.privateKey);
   }
 }

@@ -5,6 +5,7 @@ import { sha256 } from "../../model/ids.ts";
 import { canonicalJson, own } from "../../model/json.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { RequestError } from "../../model/request-error.ts";
+import { now } from "../../store/clock.ts";
 import type { Store } from "../../store/store.ts";
 import type { Right, Tokens } from "../tokens.ts";
 import type { KeySets } from "./key-sets.ts";
@@ -115,7 +116,7 @@ export class Callers {
     });
     // Any other addressee could use it here.
     if ([claims.aud].flat().length > 1) throw wrongClaim("aud");
-    if (claims.exp > Date.now() / 1000 + LONGEST_ASSERTION_SECONDS)
+    if (claims.exp > now() / 1000 + LONGEST_ASSERTION_SECONDS)
       throw invalidToken("wrong_exp", `an assertion may live ${LONGEST_ASSERTION_SECONDS} seconds at most.`);
     const id = sha256(canonicalJson([agent, claims.jti]));
     const { kind } = await this.store.calls.admit({

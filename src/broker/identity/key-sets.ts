@@ -13,6 +13,7 @@ import { asObject, type Json } from "../../model/json.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { messageOf } from "../../model/text.ts";
 import { MINUTE_MS } from "../../model/time.ts";
+import { now } from "../../store/clock.ts";
 
 const FETCHING = { timeoutDuration: 5000, cooldownDuration: 10_000, cacheMaxAge: 5 * MINUTE_MS };
 const QUIET_AFTER_FAILURE_MS = 2000;
@@ -37,11 +38,11 @@ export class KeySets {
   #remote({ issuer, jwks }: KeySource): JWTVerifyGetKey {
     let quietUntilMs = 0;
     const fetchKeys = async (_url: string, { signal }: { signal: AbortSignal }): Promise<Response> => {
-      if (Date.now() >= quietUntilMs) {
+      if (now() >= quietUntilMs) {
         try {
           return Response.json(await this.#get(jwks ?? (await this.#discover(issuer, signal)), signal));
         } catch (error) {
-          quietUntilMs = Date.now() + QUIET_AFTER_FAILURE_MS;
+          quietUntilMs = now() + QUIET_AFTER_FAILURE_MS;
           this.log(`The keys of ${issuer} cannot be fetched: ${messageOf(error)}`);
         }
       }

@@ -9,6 +9,7 @@ import {
 } from "jose";
 import { Refusal } from "../../model/refusal.ts";
 import { RequestError } from "../../model/request-error.ts";
+import { now } from "../../store/clock.ts";
 
 const ALGORITHMS = [
   ...["RS", "PS", "ES"].flatMap((family) => [256, 384, 512].map((bits) => family + bits)),
@@ -48,13 +49,14 @@ export async function verifyOutside(
     ...expected,
     requiredClaims: ["exp", "sub", ...(expected.requiredClaims ?? [])],
     algorithms: ALGORITHMS,
+    currentDate: new Date(now()),
     clockTolerance: CLOCK_TOLERANCE_SECONDS,
   }).catch((error: unknown) => {
     throw error instanceof RequestError ? error : refusalFor(error);
   });
   // The tolerance is for an issuer whose clock is ahead. It adds nothing to a token's life.
-  if (claims.exp * 1000 <= Date.now()) throw expired();
-  if ((claims.iat ?? 0) > Date.now() / 1000 + CLOCK_TOLERANCE_SECONDS) throw wrongClaim("iat");
+  if (claims.exp * 1000 <= now()) throw expired();
+  if ((claims.iat ?? 0) > now() / 1000 + CLOCK_TOLERANCE_SECONDS) throw wrongClaim("iat");
   if (typeof claims.sub !== "string") throw wrongClaim("sub");
   if (claims.cnf) throw invalidToken("bound_token", "the token is bound to a key, and is no bearer token.");
   const type = String(protectedHeader.typ ?? "jwt")

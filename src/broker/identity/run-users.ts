@@ -3,6 +3,7 @@ import type { Actor, Run } from "../../model/grant.ts";
 import { supersedes } from "../../model/login.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { RequestError } from "../../model/request-error.ts";
+import { now } from "../../store/clock.ts";
 import type { UserTokens } from "./user-tokens.ts";
 import type { ProvenUser, Users } from "./users.ts";
 
@@ -45,5 +46,5 @@ export function newerLogin(run: Run, proven: ProvenUser | undefined): ProvenUser
   if (!proven) return undefined;
   if (!run.login) throw new RequestError("user_not_allowed", "This run began without a user_token.");
   personOf({ user: run.user, tenant: proven.tenant && (run.tenant ?? "") }, proven);
-  return supersedes(proven.login, run.login, Date.now()) ? proven : undefined;
+  return supersedes(proven.login, run.login, now()) ? proven : undefined;
 }

@@ -1,3 +1,4 @@
+import { now } from "../../store/clock.ts";
 import type { Store } from "../../store/store.ts";
 import type { ProvenUser } from "./users.ts";
 
@@ -18,7 +19,7 @@ export class UserTokens {
   async keep(run: string, { token, tokenExpiresAt, login }: ProvenUser): Promise<void> {
     await this.store.calls.keep(
       { key: keyOf(run), fingerprint: "", reply: await this.vault.seal({ run, token }) },
-      Math.min(tokenExpiresAt, login.holdsUntil) - Date.now(),
+      Math.min(tokenExpiresAt, login.holdsUntil) - now(),
     );
   }
 

@@ -1,5 +1,6 @@
 import type { Redactor } from "../../model/secrets.ts";
 import { DAY_MS, MINUTE_MS, SECOND_MS } from "../../model/time.ts";
+import { now } from "../../store/clock.ts";
 import type { UpstreamFailure } from "../upstream.ts";
 
 /** Covers the time between renewal and expiry, and a server's slow clock. */
@@ -23,12 +24,12 @@ export interface Bearer {
 /** A little before a token that was just issued expires. */
 export function renewalTime(lifeSeconds: number): number {
   const lifeMs = lifeSeconds * SECOND_MS;
-  return Date.now() + lifeMs - Math.min(lifeMs / 10, MINUTE_MS);
+  return now() + lifeMs - Math.min(lifeMs / 10, MINUTE_MS);
 }
 
 /** A token whose end is unknown is masked for a day after it was last held. */
 export function maskToken(redactor: Redactor, token: string, renewAtMs?: number): void {
-  const nowMs = Date.now();
+  const nowMs = now();
   const untilMs = renewAtMs === undefined ? nowMs + DAY_MS : Math.max(renewAtMs, nowMs) + MASK_GRACE_MS;
   redactor.addToken(token, untilMs, nowMs);
 }

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Launch, TokenSettings } from "../../config/launch.ts";
+import { now } from "../../store/clock.ts";
 import { BackOff } from "../mcp/back-off.ts";
 import type { Environment } from "../mcp/transport.ts";
 import { Login } from "../oauth/login.ts";
@@ -67,7 +68,7 @@ export class Identities {
         "unsent",
         "needs the user's own token, and this run has none that is still valid",
       );
-    maskToken(this.environment.redactor, userToken, Date.now());
+    maskToken(this.environment.redactor, userToken, now());
     return (await import("./token-endpoint.ts")).exchangedToken(settings, userToken);
   }
 }

@@ -1,4 +1,5 @@
 import type { Redactor } from "../../model/secrets.ts";
+import { now } from "../../store/clock.ts";
 import { UpstreamFailure } from "../upstream.ts";
 import { type Bearer, maskToken, renewalTime } from "./bearer.ts";
 
@@ -22,7 +23,7 @@ export class IssuedToken implements Bearer {
   ) {}
 
   get isCurrent(): boolean {
-    return Date.now() < this.#renewAtMs;
+    return now() < this.#renewAtMs;
   }
 
   async update(rejected?: string): Promise<void> {

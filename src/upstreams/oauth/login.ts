@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redactor } from "../../model/secrets.ts";
 import { messageOf } from "../../model/text.ts";
+import { now } from "../../store/clock.ts";
 import { type Bearer, maskToken } from "../credentials/bearer.ts";
 import { type Delivery, UpstreamFailure } from "../upstream.ts";
 import { type LoginName, loginCommand, loginKey } from "./login-name.ts";
@@ -44,7 +45,7 @@ export class Login implements Bearer {
   }
 
   get isCurrent(): boolean {
-    return Date.now() < this.#currentUntil;
+    return now() < this.#currentUntil;
   }
 
   /** Reads the store, and refreshes a token that is about to expire or that the server has `rejected`. */
@@ -75,7 +76,7 @@ export class Login implements Bearer {
       if (error instanceof UpstreamFailure) throw error;
       throw new UpstreamFailure("unsent", "has a login that cannot be used now", this.#describe(error));
     }
-    this.#currentUntil = Math.min(Date.now() + REREAD_MS, this.#credential?.refreshAt ?? Infinity);
+    this.#currentUntil = Math.min(now() + REREAD_MS, this.#credential?.refreshAt ?? Infinity);
   }
 
   /** False if another process is refreshing. */
@@ -88,8 +89,8 @@ export class Login implements Bearer {
       throw loginNeeded(this.name, "unsent", detail);
     }
     const { accessToken, refreshToken, refreshAt = Infinity, leasedUntil = 0 } = credential;
-    if (Date.now() < leasedUntil) return false;
-    if (accessToken !== rejected && Date.now() < refreshAt) return true;
+    if (now() < leasedUntil) return false;
+    if (accessToken !== rejected && now() < refreshAt) return true;
     if (!refreshToken) throw loginNeeded(this.name, "unsent", "Its login has expired.");
     return this.#refresh(credential, refreshToken);
   }
@@ -98,7 +99,7 @@ export class Login implements Bearer {
   async #refresh(credential: Credential, refreshToken: string): Promise<boolean> {
     const { refresh, leftTokenUnused } = await import("./flows.ts");
     const spent = { ...credential, refreshToken: undefined, refreshAt: 0 };
-    if (!(await this.#replace({ ...spent, leasedUntil: Date.now() + LEASE_MS }))) return false;
+    if (!(await this.#replace({ ...spent, leasedUntil: now() + LEASE_MS }))) return false;
     let renewed: Credential;
     try {
       renewed = await refresh(credential, refreshToken);
