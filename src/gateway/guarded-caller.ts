@@ -43,6 +43,8 @@ export function askCall(
 export class GuardedCaller implements Caller {
   readonly session: object;
   readonly stateless: boolean;
+  /** Notifications that wait for the store's word. Later ones, and the result, must not overtake them. */
+  backlog: Promise<void> | undefined;
   /** The client may move on to another step while the server is still at work. That must widen nothing. */
   readonly #origin: Capability;
 
@@ -98,11 +100,15 @@ export class GuardedCaller implements Caller {
       ? { progressToken, progress, total, uri, taskId, status, createdAt, lastUpdatedAt, ttl, elicitationId }
       : params;
     // Progress belongs to a call that was admitted. The rest can come at any time.
-    if (method === "notifications/progress") this.client.notify(method, passed);
-    else
-      void this.checkpoint
-        .isLive(capability)
-        .then((live) => live && !capability.hasLost(this.server) && this.client.notify(method, passed));
+    const isProgress = method === "notifications/progress";
+    if (isProgress && !this.backlog) {
+      this.client.notify(method, passed);
+      return;
+    }
+    const mayPass = isProgress || this.#mayStillTell(capability);
+    this.backlog = Promise.all([mayPass, this.backlog]).then(([passes]) => {
+      if (passes) this.client.notify(method, passed);
+    });
   }
 
   pause(): void {
@@ -129,6 +135,10 @@ export class GuardedCaller implements Caller {
     return reply instanceof Refusal
       ? errorReply(RPC_ERROR.refused, `Remit refuses ${shorten(method, 64)}: ${reply.message}`)
       : reply;
+  }
+
+  async #mayStillTell(capability: Capability): Promise<boolean> {
+    return (await this.checkpoint.isLive(capability)) && !capability.hasLost(this.server);
   }
 
   #hasMovedOn(): boolean {

@@ -81,6 +81,7 @@ export class Pipeline implements Checkpoint {
           ? plainTicket(capability, checked)
           : await this.#clear(passage, checked, settlers);
         if (!("tool" in ticket)) return ticket;
+        const caller = new GuardedCaller(this, client, checked.tool.server);
         const ending = await this.#dispatcher.send(
           capability,
           ticket,
@@ -88,8 +89,9 @@ export class Pipeline implements Checkpoint {
           call.more?.inputResponses === undefined
             ? call
             : await admitAnswers(this, this.rounds, { capability, client, call, ticket }),
-          new GuardedCaller(this, client, checked.tool.server),
+          caller,
         );
+        if (caller.backlog) await caller.backlog;
         if (ending instanceof Refusal || call.serve) return ending;
         if (ending.result && isInterim(ending.result, call))
           return await holdInterim(this, this.rounds, { ...passage, checked, ticket }, ending.result);
