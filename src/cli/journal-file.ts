@@ -7,13 +7,12 @@ import { rfc3339 } from "../model/time.ts";
 import { usageError } from "./output.ts";
 
 const COPY_EVERY_MS = 1000;
-const NOTHING = { seq: 0, timeMs: 0 };
 
 /** Appends a run's records to a file as they are made, so that a job which is killed still leaves them. */
 export class JournalFile {
   readonly #descriptor: number;
   readonly #timer: NodeJS.Timeout;
-  #copied = NOTHING;
+  #copiedSeq = 0;
   #following: string;
   #copying = Promise.resolve();
 
@@ -53,19 +52,19 @@ export class JournalFile {
     if (current !== this.#following) {
       await this.#copyRun(this.#following);
       this.#following = current;
-      this.#copied = NOTHING;
+      this.#copiedSeq = 0;
     }
     await this.#copyRun(current);
   }
 
   async #copyRun(run: string): Promise<void> {
-    for await (const block of this.site.state.store.journal.blocks({ run, sinceMs: this.#copied.timeMs })) {
-      if (block.seq <= this.#copied.seq) continue;
+    for await (const block of this.site.state.store.journal.blocks({ run, afterSeq: this.#copiedSeq })) {
+      if (block.seq <= this.#copiedSeq) continue;
       const lines = recordsIn(block).flatMap((record) =>
         record.run === run ? `${stringifyJson({ time: rfc3339(block.timeMs), ...record })}\n` : [],
       );
       writeSync(this.#descriptor, lines.join(""));
-      this.#copied = block;
+      this.#copiedSeq = block.seq;
     }
   }
 }

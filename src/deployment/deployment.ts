@@ -93,7 +93,7 @@ export class Deployment {
     });
 
     this.#checkpoints = setInterval(
-      () => state.checkpoint().then(store.prune).catch(this.#complain),
+      () => state.keepUp(CHECKPOINT_EVERY_MS).catch(this.#complain),
       CHECKPOINT_EVERY_MS,
     ).unref();
     watchFile(config.lockPath, { interval: LOCK_POLL_MS, persistent: false }, this.#followLock);

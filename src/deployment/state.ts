@@ -41,6 +41,13 @@ export class State {
     return writeCheckpoint(this.store.journal, this.keyring);
   }
 
+  /** Signs and prunes, unless another node has done so within `everyMs`. */
+  async keepUp(everyMs: number): Promise<void> {
+    if (!(await this.store.takeTurn(everyMs))) return;
+    await this.checkpoint();
+    await this.store.prune();
+  }
+
   close(): Promise<void> {
     return this.store.close();
   }

@@ -22,13 +22,12 @@ export async function* findRecords(store: Store, filter: JournalFilter): AsyncIt
 export async function* findBlocks(
   store: Store,
   filter: JournalFilter,
-  afterSeq = 0,
 ): AsyncIterable<{ seq: number; records: TimedRecord[] }> {
   const run = filter.run ?? (filter.grant && (await store.grants.grant(filter.grant))?.run);
   if (filter.grant !== undefined && !run) return;
   const fields = [...INDEXED_FIELDS, "grant" as const].filter((field) => filter[field] !== undefined);
   for await (const block of store.journal.blocks({ ...filter, run })) {
-    if (block.seq <= afterSeq) continue;
+    if (block.seq <= (filter.afterSeq ?? 0)) continue;
     if (block.timeMs < (filter.sinceMs ?? 0) || block.timeMs > (filter.untilMs ?? Infinity)) continue;
     const time = rfc3339(block.timeMs);
     const matches = recordsIn(block).filter((record) =>

@@ -6,6 +6,8 @@ import type { Session } from "./session.ts";
 
 /** Another process can revoke a grant, and only the store knows. */
 const POLL_MS = 500;
+/** More streams are polled less often, so that they cost the store no more. */
+const STREAMS_PER_POLL = 1000;
 
 export interface Watch {
   session: Session;
@@ -18,7 +20,9 @@ export interface Watch {
 /** Tells clients that listen when their lists change: by a new grant, a deadline, a revocation or a server. */
 export class Watcher {
   readonly #states = new Map<Watch, Promise<string | undefined>>();
-  readonly #timer = setInterval(() => void this.poll(), POLL_MS).unref();
+  readonly #timer = setInterval(() => void this.#tick(), POLL_MS).unref();
+  #ticksWaited = 0;
+  #isPolling = false;
 
   constructor(private readonly deployment: Deployment) {
     deployment.site.upstreams.onListChanged = (server, method) => {
@@ -43,24 +47,36 @@ export class Watcher {
 
   /** With `host`, only that run's clients. */
   async poll(host?: Host): Promise<void> {
-    for (const [watch, earlier] of this.#states) {
-      if (host && watch.host !== host) continue;
-      const later = this.#stateOf(watch);
-      this.#states.set(watch, later);
-      const state = await later;
-      if (state !== (await earlier)) {
-        const { others } = watch.session.capability.policy.catalog;
-        if (!watch.host?.listsAsBefore(watch.session)) watch.notify(LIST_CHANGES.toolsListChanged);
-        if (others.some(({ kind }) => kind === "prompt")) watch.notify(LIST_CHANGES.promptsListChanged);
-        if (others.some(({ kind }) => kind === "resource")) watch.notify(LIST_CHANGES.resourcesListChanged);
-      }
-      if (state === undefined) watch.end();
-    }
+    // All at once, so that the store reads them together.
+    const watched = [...this.#states].filter(([watch]) => !host || watch.host === host);
+    await Promise.all(watched.map(([watch, earlier]) => this.#compare(watch, earlier)));
   }
 
   close(): void {
     clearInterval(this.#timer);
     for (const watch of this.#states.keys()) watch.end();
+  }
+
+  async #tick(): Promise<void> {
+    if (this.#isPolling || ++this.#ticksWaited * STREAMS_PER_POLL < this.#states.size) return;
+    this.#ticksWaited = 0;
+    this.#isPolling = true;
+    await this.poll().finally(() => {
+      this.#isPolling = false;
+    });
+  }
+
+  async #compare(watch: Watch, earlier: Promise<string | undefined>): Promise<void> {
+    const later = this.#stateOf(watch);
+    this.#states.set(watch, later);
+    const state = await later;
+    if (state !== (await earlier)) {
+      const { others } = watch.session.capability.policy.catalog;
+      if (!watch.host?.listsAsBefore(watch.session)) watch.notify(LIST_CHANGES.toolsListChanged);
+      if (others.some(({ kind }) => kind === "prompt")) watch.notify(LIST_CHANGES.promptsListChanged);
+      if (others.some(({ kind }) => kind === "resource")) watch.notify(LIST_CHANGES.resourcesListChanged);
+    }
+    if (state === undefined) watch.end();
   }
 
   async #stateOf({ session, host }: Watch): Promise<string | undefined> {

@@ -191,6 +191,8 @@ export interface JournalFilter extends Subjects {
   kind?: string;
   sinceMs?: number;
   untilMs?: number;
+  /** Blocks that commit side by side are not numbered in the order of their times, so only this can resume a search. */
+  afterSeq?: number;
 }
 
 /** What a block can be found by. */

@@ -9,6 +9,12 @@ export function now(): number {
   return anchor ? Math.floor(anchor.storeMs + performance.now() - anchor.monotonicMs) : Date.now();
 }
 
-export function followStoreClock(storeMs: number): void {
-  anchor = { storeMs, monotonicMs: performance.now() };
+/** The store read its clock some time after `askedAt`, so an answer that was slow to arrive sets nothing back. */
+export function followStoreClock(storeMs: number, askedAt: number): void {
+  const monotonicMs = performance.now();
+  const estimateMs = anchor ? anchor.storeMs + monotonicMs - anchor.monotonicMs : storeMs;
+  anchor = {
+    storeMs: Math.min(Math.max(estimateMs, storeMs), storeMs + 1 + monotonicMs - askedAt),
+    monotonicMs,
+  };
 }

@@ -21,6 +21,8 @@ export interface Store {
   readonly keys: KeyStore;
   readonly credentials: CredentialStore;
   readonly settings: SettingStore;
+  /** Whether this process is to do the upkeep that one node does for all, about every `everyMs`. */
+  takeTurn(everyMs: number): Promise<boolean>;
   /** Deletes what has outlived its use. */
   prune(): Promise<void>;
   close(): Promise<void>;

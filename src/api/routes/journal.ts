@@ -39,11 +39,12 @@ export const JOURNAL_ROUTES: Route[] = [
     async handle({ deployment: { site, identities }, tenant, query }) {
       const { since, until, after, limit, ...filter } = readRequest(journalQuery, query);
       const records: TimedRecord[] = [];
-      for await (const block of findBlocks(
-        site.state.store,
-        { ...filter, sinceMs: since, untilMs: until },
-        after,
-      )) {
+      for await (const block of findBlocks(site.state.store, {
+        ...filter,
+        sinceMs: since,
+        untilMs: until,
+        afterSeq: after,
+      })) {
         records.push(
           ...(await identities.tenancy.filter(tenant, block.records, ({ run }) => ({
             kind: "run",

@@ -30,8 +30,8 @@ export async function stdio(options: StdioOptions): Promise<void> {
       "Run `remit pin`, and commit remit.lock.",
     );
   }
-  const scratch =
-    options.unattended && !process.env.REMIT_STATE ? mkdtempSync(join(tmpdir(), "remit-job-")) : undefined;
+  const isKept = process.env.REMIT_STATE || process.env.REMIT_DATABASE_URL;
+  const scratch = options.unattended && !isKept ? mkdtempSync(join(tmpdir(), "remit-job-")) : undefined;
   const stopped = Promise.race([stopSignal(), parentGone()]);
   try {
     const deployment = await Deployment.open({

@@ -1,4 +1,5 @@
 import pg from "pg";
+import type { Standing } from "../../model/grant.ts";
 import { newId } from "../../model/ids.ts";
 import { stringifyJson } from "../../model/json.ts";
 import { type Charge, leavesWindowAt, windowMsOf } from "../../model/meters.ts";
@@ -11,33 +12,43 @@ import {
   type Ruling,
   type Transaction,
 } from "../sql/engine.ts";
+import { claimReply, recallReply } from "../sql/replies.ts";
 import type { Admission } from "../store.ts";
-import type { Client, Connections } from "./connections.ts";
+import { type Client, type Connections, storable } from "./connections.ts";
 import { PostgresJournal } from "./journal.ts";
 import { Lane } from "./lane.ts";
+import { Standings } from "./standings.ts";
 import { storedTerms } from "./terms.ts";
 
 const CLOCK_EVERY_MS = 2000;
 
-/** PostgreSQL numbers its parameters, and its text cannot hold NUL, which no stored name has either. */
+/** PostgreSQL numbers its parameters. */
 function statement(sql: string, parameters: Parameter[]): [string, Parameter[]] {
   let count = 0;
   return [
     sql.replaceAll("?", () => `$${++count}`),
-    parameters.map((value) => (typeof value === "string" ? value.replaceAll("\0", "\ufffd") : value)),
+    parameters.map((value) => (typeof value === "string" ? storable(value) : value)),
   ];
+}
+
+/** For statements that share a round trip, and so can have no parameters. */
+function literal(text: string): string {
+  return pg.escapeLiteral(storable(text));
 }
 
 export class PostgresEngine implements Engine {
   readonly journal: PostgresJournal;
+  readonly unlessLocked = "FOR UPDATE SKIP LOCKED";
   readonly #lane: Lane;
+  readonly #standings: Standings;
   /** Transactions that overlap write to different chains, so that none waits for another's hash. */
   readonly #idleChains: string[] = [];
   readonly #clockTimer = setInterval(() => this.readClock().catch(() => {}), CLOCK_EVERY_MS).unref();
 
   constructor(private readonly connections: Connections) {
     this.#lane = new Lane(connections);
-    this.journal = new PostgresJournal(this, this.#lane);
+    this.#standings = new Standings(connections);
+    this.journal = new PostgresJournal(this, connections, this.#lane);
   }
 
   now(): number {
@@ -45,7 +56,19 @@ export class PostgresEngine implements Engine {
   }
 
   async readClock(): Promise<void> {
-    followStoreClock(((await this.get("SELECT remit_now() AS ms")) as { ms: number }).ms);
+    const askedAt = performance.now();
+    followStoreClock(((await this.get("SELECT remit_now() AS ms")) as { ms: number }).ms, askedAt);
+  }
+
+  standing(grant: string): Promise<Standing> {
+    return this.#standings.of(grant);
+  }
+
+  async takeTurn(everyMs: number): Promise<boolean> {
+    const turn = { key: "upkeep", fingerprint: "", reply: "" };
+    if (await recallReply(this, turn.key, now())) return false;
+    // A little short, so that a node on its own finds its last turn over.
+    return this.transact(turn.key, (transaction) => claimReply(transaction, turn, 0.9 * everyMs), false);
   }
 
   async get<Row>(sql: string, ...parameters: Parameter[]): Promise<Row | undefined> {
@@ -61,8 +84,9 @@ export class PostgresEngine implements Engine {
     operation: (transaction: Transaction) => Promise<Result>,
     durable = true,
   ): Promise<Result> {
-    const names = lock === EVERYTHING ? "NULL" : `ARRAY[${pg.escapeLiteral(lock)}]`;
+    const names = lock === EVERYTHING ? "NULL" : `ARRAY[${literal(lock)}]`;
     let chain: string | undefined;
+    let append = "";
     try {
       return await this.connections.inTransaction(
         `SELECT remit_lock(${names}, ${durable}) AS ms`,
@@ -72,14 +96,11 @@ export class PostgresEngine implements Engine {
           const { nowMs, records } = transaction;
           if (records.length === 0) return result;
           chain = this.#idleChains.pop() ?? newId("chn");
-          await client.query("SELECT remit_append($1, $2, $3, $4)", [
-            chain,
-            nowMs,
-            records.map(stringifyJson).join("\n"),
-            storedTerms(records),
-          ]);
+          const lines = literal(records.map(stringifyJson).join("\n"));
+          append = `SELECT remit_append('${chain}', ${nowMs}, ${lines}, ARRAY[${storedTerms(records).map(literal)}])`;
           return result;
         },
+        () => append,
       );
     } finally {
       if (chain) this.#idleChains.push(chain);

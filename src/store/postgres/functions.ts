@@ -2,8 +2,8 @@
  * What runs inside PostgreSQL, so that a group of admissions is one round trip.
  *
  * Every transaction takes its locks in one order, which rules out deadlock: the deployment's (shared, or exclusive
- * for a revocation), its runs' by hash, its meters' by name, its own chain, and last the root chain. All are
- * released with the transaction, and none belongs to a session, so a pooler may change connections at will.
+ * for a revocation), the named ones (runs, keys) by hash, its meters' by name, its own chain, and last the root chain.
+ * All are released with the transaction, and none belongs to a session, so a pooler may change connections at will.
  */
 export const FUNCTIONS = `
 CREATE FUNCTION remit_now() RETURNS bigint LANGUAGE sql VOLATILE AS
@@ -37,14 +37,16 @@ BEGIN
 END $$;
 
 -- The same hash as extendChain. The head is kept here, so a commit whose answer was lost cannot fork a chain.
-CREATE FUNCTION remit_append(chain_id text, now_ms bigint, lines text, new_terms text[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE FUNCTION remit_append(chain_id text, now_ms bigint, lines text, new_terms text[], batch_number bigint DEFAULT 0)
+RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   head chains;
 BEGIN
   INSERT INTO chains AS c
-  VALUES (chain_id, 1, encode(sha256(convert_to(chain_id || E'\\n' || now_ms || E'\\n' || lines, 'UTF8')), 'hex'))
+  VALUES (chain_id, 1, encode(sha256(convert_to(chain_id || E'\\n' || now_ms || E'\\n' || lines, 'UTF8')), 'hex'), batch_number)
   ON CONFLICT (chain) DO UPDATE
-  SET length = c.length + 1, hash = encode(sha256(convert_to(c.hash || E'\\n' || now_ms || E'\\n' || lines, 'UTF8')), 'hex')
+  SET length = c.length + 1, batch = greatest(c.batch, batch_number),
+    hash = encode(sha256(convert_to(c.hash || E'\\n' || now_ms || E'\\n' || lines, 'UTF8')), 'hex')
   RETURNING * INTO head;
   IF head.length = 1 AND chain_id <> 'root' THEN
     PERFORM remit_append('root', now_ms, '{"kind":"chain","chain":"' || chain_id || '"}', ARRAY['"kind:chain"']);
@@ -53,28 +55,33 @@ BEGIN
 END $$;
 
 -- Locks the meters, and makes those that do not exist yet. The names must be sorted.
-CREATE FUNCTION remit_hold_meters(names text[]) RETURNS void LANGUAGE sql AS $$
+CREATE FUNCTION remit_hold_meters(names text[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
   INSERT INTO meters SELECT name, 0 FROM unnest(names) WITH ORDINALITY AS m (name, place) ORDER BY place
-  ON CONFLICT (meter) DO UPDATE SET used = meters.used WHERE FALSE
-$$;
+  ON CONFLICT (meter) DO UPDATE SET used = meters.used WHERE FALSE;
+END $$;
 
 -- Each item is an admission, with its grants and meters as places in the arrays. Returns one letter for each:
 -- a admitted, o outdated, l labelled, m over a meter's limit.
+-- The other lines come again, under the same number, if a commit's answer was lost.
 CREATE FUNCTION remit_admit(
-  chain_id text, run_ids text[], grant_ids text[], meter_names text[], windows_ms bigint[], items jsonb,
-  other_lines text, new_terms text[], durable boolean, OUT rulings text, OUT at_ms bigint, OUT now_ms bigint
+  chain_id text, lock_names text[], grant_ids text[], meter_names text[], windows_ms bigint[], items jsonb,
+  other_lines text, batch_number bigint, new_terms text[], durable boolean, OUT rulings text, OUT at_ms bigint, OUT now_ms bigint
 ) LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
   lost int[];
   before numeric[];
   added numeric[] := array_fill(0, ARRAY[cardinality(meter_names)]);
-  lines text[] := array_remove(ARRAY[other_lines], '');
+  lines text[] := '{}';
   item jsonb;
   part jsonb;
   slot int;
   ruling text;
 BEGIN
-  PERFORM remit_lock(run_ids, durable);
+  PERFORM remit_lock(lock_names || chain_id, durable);
+  IF other_lines <> '' AND NOT EXISTS (SELECT FROM chains WHERE chain = chain_id AND batch >= batch_number) THEN
+    lines := ARRAY[other_lines];
+  END IF;
   IF cardinality(meter_names) > 0 THEN PERFORM remit_hold_meters(meter_names); END IF;
   at_ms := remit_now();
   rulings := '';
@@ -151,7 +158,7 @@ BEGIN
     VALUES (meter_names[i], (at_ms / (windows_ms[i] / 600) + 1) * (windows_ms[i] / 600) + windows_ms[i], added[i])
     ON CONFLICT (meter, leaves_at) DO UPDATE SET amount = meter_slices.amount + excluded.amount;
   END LOOP;
-  IF cardinality(lines) > 0 THEN PERFORM remit_append(chain_id, at_ms, array_to_string(lines, E'\\n'), new_terms); END IF;
+  IF cardinality(lines) > 0 THEN PERFORM remit_append(chain_id, at_ms, array_to_string(lines, E'\\n'), new_terms, batch_number); END IF;
   now_ms := remit_now();
 END $$;
 `;

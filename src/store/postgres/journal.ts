@@ -7,9 +7,10 @@ import {
   ROOT_CHAIN,
   termOf,
 } from "../../model/records.ts";
-import { type Engine, EVERYTHING } from "../sql/engine.ts";
+import type { Engine } from "../sql/engine.ts";
 import { readSetting, writeSetting } from "../sql/settings.ts";
 import type { Heads, JournalStore } from "../store.ts";
+import type { Connections } from "./connections.ts";
 import type { Lane } from "./lane.ts";
 import { storedTerm } from "./terms.ts";
 
@@ -19,6 +20,7 @@ const READ_AT_ONCE = 200;
 export class PostgresJournal implements JournalStore {
   constructor(
     private readonly engine: Engine,
+    private readonly connections: Connections,
     private readonly lane: Lane,
   ) {}
 
@@ -35,12 +37,10 @@ export class PostgresJournal implements JournalStore {
     await this.#flush();
     // Blocks are numbered before they commit. With no writer at work, every number up to the last is settled.
     const bounds = "SELECT coalesce(min(seq), 1) AS first, coalesce(max(seq), 0) AS last FROM journal";
-    const { first = 1, last = 0 } =
-      (await engine.transact(
-        EVERYTHING,
-        (transaction) => transaction.get<{ first: number; last: number }>(bounds),
-        false,
-      )) ?? {};
+    const [{ first = 1, last = 0 } = {}] = await this.connections.script<{ first: number; last: number }>(
+      "SELECT remit_lock(NULL, FALSE)",
+      bounds,
+    );
     const term = termOf(filter);
     const search = `SELECT seq FROM journal WHERE seq BETWEEN ? AND ? AND time_ms BETWEEN ? AND ? ${term ? "AND terms @> ARRAY[?]" : ""} ORDER BY seq`;
     const wanted = [
@@ -48,7 +48,7 @@ export class PostgresJournal implements JournalStore {
       filter.untilMs ?? Number.MAX_SAFE_INTEGER,
       ...(term ? [storedTerm(term)] : []),
     ];
-    for (let from = first; from <= last; from += SEARCHED_AT_ONCE) {
+    for (let from = Math.max(first, (filter.afterSeq ?? 0) + 1); from <= last; from += SEARCHED_AT_ONCE) {
       const found = await engine.all<{ seq: number }>(
         search,
         from,
@@ -67,12 +67,16 @@ export class PostgresJournal implements JournalStore {
 
   async unsignedHeads(): Promise<Heads | undefined> {
     await this.#flush();
-    const grown = await this.engine.all<ChainHead & { chain: string }>(
-      `SELECT chain, chains.length, hash FROM chains LEFT JOIN signed_heads USING (chain)
-       WHERE chain = 'root' OR chains.length > coalesce(signed_heads.length, 0)`,
-    );
-    if (grown.every(({ chain }) => chain === ROOT_CHAIN)) return undefined;
-    return { heads: Object.fromEntries(grown.map(({ chain, length, hash }) => [chain, { length, hash }])) };
+    return this.engine.transact("checkpoint", async (transaction) => {
+      const grown = await transaction.all<ChainHead & { chain: string }>(
+        `SELECT chain, chains.length, hash FROM chains LEFT JOIN signed_heads USING (chain)
+         WHERE chain = 'root' OR chains.length > coalesce(signed_heads.length, 0)`,
+      );
+      if (grown.every(({ chain }) => chain === ROOT_CHAIN)) return undefined;
+      // A crash must not take back a head that is signed. A synced write takes all that was read to the disk with it.
+      await writeSetting(transaction, "heads_read_at", String(transaction.nowMs));
+      return { heads: Object.fromEntries(grown.map(({ chain, length, hash }) => [chain, { length, hash }])) };
+    });
   }
 
   addCheckpoint({ heads }: Heads, signed: string): Promise<void> {

@@ -6,12 +6,13 @@ import { DAY_MS } from "../../model/time.ts";
 import { followStoreClock } from "../clock.ts";
 import type { Ruling } from "../sql/engine.ts";
 import type { Admission } from "../store.ts";
-import type { Connections } from "./connections.ts";
+import { type Connections, isAboutData } from "./connections.ts";
 import { storedTerms } from "./terms.ts";
 
-/** Each run of a group takes a place in PostgreSQL's table of locks. */
+/** Each run and key of a group takes a place in PostgreSQL's table of locks. */
 const MOST_IN_GROUP = 128;
 const LAZY_COMMIT_MS = 20;
+const RETRY_MS = 1000;
 const MOST_LAZY_RECORDS = 100_000;
 const RULINGS = { o: "outdated", l: "labelled", m: "over_limit" } as const;
 
@@ -21,11 +22,18 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
+/** Records that nobody waits for. They are sent until a commit is confirmed, and their number lets only one count. */
+interface Batch {
+  number: number;
+  records: JournalRecord[];
+}
+
 /** Sends the admissions that have gathered as one statement. While that is under way, the next group gathers. */
 export class Lane {
   readonly #chain = newId("chn");
   #waiting: Waiting[] = [];
   #lazyRecords: JournalRecord[] = [];
+  #batch: Batch = { number: 0, records: [] };
   #lazyTimer: NodeJS.Timeout | undefined;
   #draining: Promise<void> | undefined;
 
@@ -39,11 +47,15 @@ export class Lane {
   }
 
   addSoon(record: JournalRecord): void {
-    this.#lazyRecords.push(record);
+    if (this.#lazyRecords.length < MOST_LAZY_RECORDS) this.#lazyRecords.push(record);
+    this.#drainIn(LAZY_COMMIT_MS);
+  }
+
+  #drainIn(ms: number): void {
     this.#lazyTimer ??= setTimeout(() => {
       this.#lazyTimer = undefined;
       void this.drained();
-    }, LAZY_COMMIT_MS).unref();
+    }, ms).unref();
   }
 
   /** Resolves when all that was added so far has been sent, or has failed. */
@@ -54,22 +66,37 @@ export class Lane {
 
   async #drain(): Promise<void> {
     await new Promise(setImmediate);
-    for (let isUp = true; isUp && this.#waiting.length + this.#lazyRecords.length > 0; ) {
+    while (this.#waiting.length + this.#lazyRecords.length + this.#batch.records.length > 0) {
       const group = this.#waiting.splice(0, MOST_IN_GROUP);
-      const others = this.#lazyRecords.splice(0, 8 * MOST_IN_GROUP);
+      if (this.#batch.records.length === 0)
+        this.#batch = {
+          number: this.#batch.number + 1,
+          records: this.#lazyRecords.splice(0, 8 * MOST_IN_GROUP),
+        };
       try {
-        await this.#send(group, others);
+        await this.#send(group, this.#batch);
+        this.#batch.records = [];
       } catch (error) {
-        isUp = false;
+        if (group.length > 0 && isAboutData(error)) {
+          await this.#sendApart(group);
+          continue;
+        }
         // Those behind would only wait for the same failure.
         for (const { reject } of [...group, ...this.#waiting.splice(0)]) reject(error);
-        this.#lazyRecords = [...others, ...this.#lazyRecords].slice(-MOST_LAZY_RECORDS);
+        this.#drainIn(RETRY_MS);
+        break;
       }
     }
     this.#draining = undefined;
   }
 
-  async #send(group: Waiting[], others: JournalRecord[]): Promise<void> {
+  /** So that a value which the database will not take fails only its own call. */
+  async #sendApart(group: Waiting[]): Promise<void> {
+    for (const waiting of group)
+      await this.#send([waiting], { number: 0, records: [] }).catch(waiting.reject);
+  }
+
+  async #send(group: Waiting[], { number, records: others }: Batch): Promise<void> {
     const admissions = group.map(({ admission }) => admission);
     const windows = new Map(
       admissions.flatMap(({ charges }) =>
@@ -97,26 +124,30 @@ export class Lane {
       once: once && { ...once, lifeMs: DAY_MS },
       record: stringifyJson(record),
     }));
-    const runs = admissions.flatMap(({ grants: seen, record }) =>
-      seen.length > 0 ? (record.run ?? "") : [],
-    );
+    // A key may belong to no run, as an assertion's does.
+    const locks = admissions.flatMap(({ grants: seen, once, record }) => [
+      ...(seen.length > 0 ? [record.run ?? ""] : []),
+      ...(once ? [once.key] : []),
+    ]);
+    const askedAt = performance.now();
     const { rows } = await this.connections.query<{ rulings: string; at_ms: number; now_ms: number }>(
-      "SELECT * FROM remit_admit($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+      "SELECT * FROM remit_admit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
       [
         this.#chain,
-        [...new Set(runs)],
+        [...new Set(locks)],
         [...grants.keys()],
         [...meters.keys()],
         [...meters.keys()].map((meter) => windows.get(meter)),
         JSON.stringify(items),
         others.map(stringifyJson).join("\n"),
+        number,
         storedTerms([...others, ...admissions.map(({ record }) => record)]),
         // The database can crash while this process lives on, so a read's record must reach its disk too.
         admissions.length > 0,
       ],
     );
     const { rulings, at_ms: atMs, now_ms: nowMs } = rows[0] as (typeof rows)[number];
-    followStoreClock(nowMs);
+    followStoreClock(nowMs, askedAt);
     for (const [index, { resolve }] of group.entries()) {
       const letter = rulings[index] as keyof typeof RULINGS | "a";
       resolve(letter === "a" ? { kind: "admitted", atMs } : { kind: RULINGS[letter] });

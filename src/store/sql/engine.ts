@@ -2,6 +2,7 @@
  * What a database must supply. Everything else in this folder is written once, in SQL that SQLite and PostgreSQL
  * both understand. Only admission and the journal's tables, which every call touches, are each engine's own.
  */
+import type { Standing } from "../../model/grant.ts";
 import type { Charge } from "../../model/meters.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import type { Admission, JournalStore } from "../store.ts";
@@ -34,7 +35,11 @@ export type Ruling = { kind: "admitted"; atMs: number } | { kind: "outdated" | "
 
 export interface Engine extends Sql {
   readonly journal: JournalStore;
+  /** Ends a SELECT, which then leaves out the rows that another transaction is changing. */
+  readonly unlessLocked: string;
   now(): number;
+  standing(grant: string): Promise<Standing>;
+  takeTurn(everyMs: number): Promise<boolean>;
   transact<Result>(
     lock: Lock,
     operation: (transaction: Transaction) => Promise<Result>,

@@ -14,7 +14,7 @@ import { insertGrant } from "./insert-grant.ts";
 import { cancelPlansOf, withdrawSignaturesOf } from "./plans.ts";
 import { claimReply, recallReply } from "./replies.ts";
 import { barOn, revoke } from "./revocations.ts";
-import { below, endGrants, exceptApprovals, only, readStanding } from "./standing.ts";
+import { below, endGrants, exceptApprovals, only } from "./standing.ts";
 
 export class SqlGrants implements GrantStore {
   constructor(private readonly engine: Engine) {}
@@ -50,7 +50,7 @@ export class SqlGrants implements GrantStore {
   }
 
   standing(grant: string): Promise<Standing> {
-    return readStanding(this.engine, grant);
+    return this.engine.standing(grant);
   }
 
   end(grant: Grant, why: string): Promise<void> {

@@ -119,7 +119,9 @@ async function saveIn(
   const bar = issues[0] && (await barOn(transaction, issues[0].grant));
   if (bar) return { kind: "revoked", by: bar };
 
-  for (const { grant, scope } of issues) await insertGrant(transaction, grant, scope);
+  // In one order, because a new scope stays locked until the commit.
+  for (const { grant, scope } of issues.toSorted((a, b) => a.scope.hash.localeCompare(b.scope.hash)))
+    await insertGrant(transaction, grant, scope);
   await transaction.run(WRITE_PLAN, ...planRow(plan));
   await postNotices(transaction, notices);
   transaction.records.push(...records);

@@ -40,7 +40,7 @@ export async function claimReply(
 export async function pruneReplies(engine: Engine): Promise<void> {
   const expired = "SELECT key FROM replies WHERE expires_at <= ?";
   while (await engine.get(`${expired} LIMIT 1`, engine.now())) {
-    const sql = `DELETE FROM replies WHERE expires_at <= ? AND key IN (${expired} LIMIT 500)`;
+    const sql = `DELETE FROM replies WHERE expires_at <= ? AND key IN (${expired} LIMIT 500 ${engine.unlessLocked})`;
     if (
       (await engine.transact(
         "prune",

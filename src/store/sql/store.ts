@@ -23,6 +23,7 @@ export function storeOn(engine: Engine): Store {
     keys: new SqlKeys(engine),
     credentials: new SqlCredentials(engine),
     settings: new SqlSettings(engine),
+    takeTurn: (everyMs) => engine.takeTurn(everyMs),
     prune: () => pruneReplies(engine),
     close: () => engine.close(),
   };

@@ -79,7 +79,11 @@ function indexSegment(database: Database, segment: number): void {
 export function* findBlocks(database: Database, filter: JournalFilter): Generator<Block> {
   const term = termOf(filter);
   const segments = Math.ceil(lastSeq(database) / SEGMENT_BLOCKS);
-  for (let segment = 1; segment <= segments; segment++) {
+  for (
+    let segment = Math.floor((filter.afterSeq ?? 0) / SEGMENT_BLOCKS) + 1;
+    segment <= segments;
+    segment++
+  ) {
     const times = database.get<{ first_ms: number; last_ms: number }>(
       "SELECT first_ms, last_ms FROM journal_segments WHERE segment = ?",
       segment,

@@ -1,4 +1,6 @@
+import type { Standing } from "../../model/grant.ts";
 import type { Engine, Lock, Parameter, Ruling, Transaction } from "../sql/engine.ts";
+import { readStanding } from "../sql/standing.ts";
 import type { Admission } from "../store.ts";
 import { admitIn } from "./admit.ts";
 import type { Commits } from "./commits.ts";
@@ -8,6 +10,7 @@ import { SqliteJournal } from "./journal.ts";
 /** SQLite has one writer at a time, which is every lock at once. */
 export class SqliteEngine implements Engine {
   readonly journal: SqliteJournal;
+  readonly unlessLocked = "";
 
   constructor(
     private readonly database: Database,
@@ -21,6 +24,15 @@ export class SqliteEngine implements Engine {
     this.database.get(sql, ...parameters);
   readonly all = async <Row>(sql: string, ...parameters: Parameter[]): Promise<Row[]> =>
     this.database.all(sql, ...parameters);
+
+  standing(grant: string): Promise<Standing> {
+    return readStanding(this, grant);
+  }
+
+  /** Upkeep that finds nothing to do writes nothing, which is cheaper than keeping turns. */
+  async takeTurn(): Promise<boolean> {
+    return true;
+  }
 
   transact<Result>(
     _lock: Lock,
