@@ -13,6 +13,7 @@ import {
   tempFolder,
   tool,
 } from "../support/index.ts";
+import { ON_POSTGRES } from "../support/postgres.ts";
 import { hostV1, RawLines, stdioClients } from "../support/stdio.ts";
 import { desk, deskProject, WORKFLOW } from "./hosted-desk.ts";
 
@@ -153,18 +154,21 @@ describe("--unattended", () => {
     await project.succeed("stdio", ...JOB);
   });
 
-  test("each job is a run of its own, and --journal is written while it works", async () => {
-    const project = await pinned(READING.replace("{}", "{ calls: 1 }"));
-    const records = () => parseJsonLines(project.read("job.jsonl")).filter(({ tool }) => tool);
-    for (const jobs of [1, 2]) {
-      const raw = await new RawLines(project, ...JOB, "--journal", "job.jsonl").greet();
-      await expectAllowed(raw.call("desk__read"));
-      await eventually(() => records().filter(({ kind }) => kind === "call")).toHaveLength(jobs);
-      await expectRefused(raw.call("desk__read"), "budget_exceeded", desk);
-      expect(await raw.end()).toBe(0);
-      expect(records().filter(({ code }) => code === "budget_exceeded")).toHaveLength(jobs);
-    }
-  });
+  test.skipIf(ON_POSTGRES)(
+    "each job is a run of its own, and --journal is written while it works",
+    async () => {
+      const project = await pinned(READING.replace("{}", "{ calls: 1 }"));
+      const records = () => parseJsonLines(project.read("job.jsonl")).filter(({ tool }) => tool);
+      for (const jobs of [1, 2]) {
+        const raw = await new RawLines(project, ...JOB, "--journal", "job.jsonl").greet();
+        await expectAllowed(raw.call("desk__read"));
+        await eventually(() => records().filter(({ kind }) => kind === "call")).toHaveLength(jobs);
+        await expectRefused(raw.call("desk__read"), "budget_exceeded", desk);
+        expect(await raw.end()).toBe(0);
+        expect(records().filter(({ code }) => code === "budget_exceeded")).toHaveLength(jobs);
+      }
+    },
+  );
 
   test("the journal keeps the records on both sides of a reset", async () => {
     const project = deskProject(READING);

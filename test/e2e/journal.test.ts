@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
-import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
 import { decodeJwt } from "jose";
 import { beforeAll, describe, expect, test } from "vitest";
 import { type Grant, Project } from "../support/index.ts";
+import { ON_POSTGRES, psql } from "../support/postgres.ts";
 import { helpdeskUpstreams, ORDER, SHOP_KEY, serveHelpdesk, startRefund } from "./helpdesk.ts";
 
 const FREE_TEXT = "the customer's diagnosis is confidential";
@@ -87,11 +88,8 @@ describe("records", () => {
     }
   });
 
-  test("no file of the state holds free text, results, secrets or tokens", () => {
-    const stored = readdirSync(project.state, { recursive: true, withFileTypes: true })
-      .filter((entry) => entry.isFile())
-      .map((entry) => readFileSync(join(entry.parentPath, entry.name), "latin1"))
-      .join();
+  test("nothing in the state holds free text, results, secrets or tokens", () => {
+    const stored = project.stored();
     expect(stored.includes(ana.grant)).toBe(true);
     for (const text of [FREE_TEXT, "index is down", SHOP_KEY, ana.token]) {
       expect(stored.includes(text), text).toBe(false);
@@ -135,7 +133,21 @@ describe("remit audit", () => {
 });
 
 describe("remit audit verify", () => {
+  /** With no copy: the journal is put back afterwards. */
+  async function verifyOnPostgresAfter(sql) {
+    const url = project.env.REMIT_DATABASE_URL;
+    const changed = psql(url, `CREATE TABLE intact AS TABLE journal; ${sql} RETURNING seq`);
+    const ended = await project.cli("audit", "verify");
+    psql(
+      url,
+      "DELETE FROM journal USING intact WHERE journal.seq = intact.seq; INSERT INTO journal TABLE intact; DROP TABLE intact",
+    );
+    expect(changed).not.toBe("");
+    return ended;
+  }
+
   function verifyCopyAfter(sql) {
+    if (ON_POSTGRES) return verifyOnPostgresAfter(sql);
     const copy = new Project(project.read("remit.yaml"), { env: { SHOP_KEY } });
     cpSync(project.state, copy.state, { recursive: true });
     const database = new Database(join(copy.state, "remit.db"));

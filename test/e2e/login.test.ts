@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { eventually, expectAllowed, type Grant, Project, Remit } from "../support/index.ts";
+import { ON_POSTGRES } from "../support/postgres.ts";
 import { agreeAt, KNOWN_CLIENT, startOAuthServers } from "./oauth-servers.ts";
 import { allowing, listenOnLoopback } from "./remote.ts";
 
@@ -55,12 +56,9 @@ describe("remit login", () => {
     });
     await project.succeed("doctor");
 
-    const stored = readdirSync(project.state).map((name) =>
-      readFileSync(join(project.state, name), "latin1"),
-    );
     expect(world.issued).toHaveLength(2);
-    for (const token of world.issued) expect(stored.join() + output).not.toContain(token);
-    if (process.platform !== "win32")
+    for (const token of world.issued) expect(project.stored() + output).not.toContain(token);
+    if (process.platform !== "win32" && !ON_POSTGRES)
       expect(statSync(join(project.state, "master.key")).mode & 0o777).toBe(0o600);
 
     const seen = [];

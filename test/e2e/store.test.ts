@@ -1,4 +1,4 @@
-// What the embedded store keeps across restarts and crashes, and shares between processes.
+// What the store keeps across restarts and crashes, and shares between processes.
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
@@ -11,6 +11,7 @@ import {
   Project,
   Remit,
 } from "../support/index.ts";
+import { ON_POSTGRES } from "../support/postgres.ts";
 import { helpdeskUpstreams, ORDER, SHOP_KEY, serveHelpdesk, startRefund } from "./helpdesk.ts";
 
 const { shop, wiki } = helpdeskUpstreams();
@@ -72,21 +73,24 @@ test("two servers on one state share tokens, one budget and revocations", async 
   await remit.project.succeed("audit", "verify");
 });
 
-test("while the journal cannot be written nothing is sent, and afterwards calls work again", async () => {
-  const grant = await startRefund(remit);
-  await expectAllowed(getOrder(grant));
-  const database = new Database(join(remit.project.state, "remit.db"));
-  database.exec("CREATE TRIGGER full BEFORE INSERT ON journal BEGIN SELECT RAISE(ABORT, 'disk full'); END");
-  try {
-    const { result, refusal } = await expectUnseen(getOrder(grant), shop);
-    expect([result.isError, refusal.code]).toEqual([true, "store_unavailable"]);
-  } finally {
-    database.exec("DROP TRIGGER full").close();
-  }
-  await expectAllowed(getOrder(grant));
-  expect(shop.calls()).toHaveLength(2);
-  await remit.project.succeed("audit", "verify");
-});
+test.skipIf(ON_POSTGRES)(
+  "while the journal cannot be written nothing is sent, and afterwards calls work again",
+  async () => {
+    const grant = await startRefund(remit);
+    await expectAllowed(getOrder(grant));
+    const database = new Database(join(remit.project.state, "remit.db"));
+    database.exec("CREATE TRIGGER full BEFORE INSERT ON journal BEGIN SELECT RAISE(ABORT, 'disk full'); END");
+    try {
+      const { result, refusal } = await expectUnseen(getOrder(grant), shop);
+      expect([result.isError, refusal.code]).toEqual([true, "store_unavailable"]);
+    } finally {
+      database.exec("DROP TRIGGER full").close();
+    }
+    await expectAllowed(getOrder(grant));
+    expect(shop.calls()).toHaveLength(2);
+    await remit.project.succeed("audit", "verify");
+  },
+);
 
 test("commands that race to create the state agree on one key", async () => {
   const project = new Project(remit.project.read("remit.yaml"), { env: { SHOP_KEY } });
@@ -97,7 +101,7 @@ test("commands that race to create the state agree on one key", async () => {
   await node.stop();
 });
 
-test("a state written by a newer Remit is refused", async () => {
+test.skipIf(ON_POSTGRES)("a state written by a newer Remit is refused", async () => {
   const project = new Project(remit.project.read("remit.yaml"), { env: { SHOP_KEY } });
   await project.succeed("token", "--operator");
   const database = new Database(join(project.state, "remit.db"));

@@ -13,6 +13,12 @@ export function psql(url: string, sql: string) {
   }).trim();
 }
 
+/** Every row of the store at `url`. */
+export function dump(url: string) {
+  const options = ["--data-only", "--schema", psql(url, "SELECT current_schema()"), url];
+  return execFileSync(join(POSTGRES_BIN, "pg_dump"), options, { encoding: "utf8", maxBuffer: Infinity });
+}
+
 /** Whether this test file is being run against PostgreSQL, as its second pass. */
 export const ON_POSTGRES = process.env.TEST_STORE === "postgres";
 

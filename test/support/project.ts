@@ -1,11 +1,11 @@
 // A temporary folder with a remit.yaml, and the built command line run inside it.
 
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect } from "vitest";
-import { storeVariables } from "./postgres.ts";
+import { dump, storeVariables } from "./postgres.ts";
 import { NodeProcess, parseJsonLines, tempFolder } from "./resources.ts";
 
 export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
@@ -44,6 +44,15 @@ export class Project {
   write(name: string, text: string) {
     mkdirSync(dirname(this.path(name)), { recursive: true });
     writeFileSync(this.path(name), text);
+  }
+
+  /** All that the state's files and the store hold, as text. */
+  stored() {
+    const files = readdirSync(this.state, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile())
+      .map((entry) => readFileSync(join(entry.parentPath, entry.name), "latin1"));
+    const url = this.env.REMIT_DATABASE_URL;
+    return files.join() + (url ? dump(url) : "");
   }
 
   /** Starts `remit ARGS` without waiting for it. */

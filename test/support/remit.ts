@@ -36,7 +36,10 @@ export class Remit {
 
   async start() {
     this.process = this.project.spawn("serve", "--port", "0", "--json");
-    this.url = JSON.parse(await this.process.firstLine()).url.replace(/\/$/, "");
+    const line = await this.process.firstLine();
+    const { url } = JSON.parse(line);
+    if (!url) throw new Error(`remit serve did not start: ${line}`);
+    this.url = url.replace(/\/$/, "");
     return this;
   }
 
