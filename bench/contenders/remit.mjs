@@ -16,7 +16,7 @@ const cli = projectFile("dist/cli/main.js");
 /** Starts `remit serve` with default settings and a new state folder, and plays its orchestrator. */
 export async function startRemit(
   upstream,
-  { profile },
+  { profile, env: store },
   tools = echoTools(),
   { files = {}, adjust = (config) => config } = {},
 ) {
@@ -25,7 +25,7 @@ export async function startRemit(
   const configFile = join(folder, "remit.yaml");
   await writeFile(configFile, stringify(adjust(remitConfig(upstream, tools))));
   for (const [name, text] of Object.entries(files)) await writeFile(join(folder, name), text);
-  const env = { REMIT_STATE: join(folder, "state") };
+  const env = { REMIT_STATE: join(folder, "state"), REMIT_DATABASE_URL: "", ...store };
   const command = (...args) => [cli, ...args, "--json", "--config", configFile];
 
   const nodeFlags = profile ? ["--cpu-prof"] : [];

@@ -38,5 +38,12 @@ export async function measure(server, action, load) {
     p99: percentile(micros, 0.99),
     cpuMicros: (after.cpuMicros - before.cpuMicros) / micros.length,
     rssMiB: after.rssBytes / 2 ** 20,
+    ...(after.database && databaseFigures(before.database, after.database, micros.length)),
   };
+}
+
+function databaseFigures(before, after, calls) {
+  const cpuMicros = after.cpuMicros - before.cpuMicros;
+  const commits = after.commits - before.commits;
+  return { databaseMicros: cpuMicros / calls, commitMicros: cpuMicros / commits, perCommit: calls / commits };
 }

@@ -3,6 +3,9 @@ const HEADINGS = {
   p50: "p50 µs",
   p99: "p99 µs",
   cpuMicros: "CPU µs",
+  databaseMicros: "database CPU µs",
+  commitMicros: "each commit",
+  perCommit: "calls a commit",
   rssMiB: "RSS MiB",
 };
 
@@ -35,7 +38,10 @@ export function report({ title, results, figures, targets }) {
   console.log(`\n${title}`);
   printRows([
     ["", ...figures.map((figure) => HEADINGS[figure])],
-    ...Object.entries(results).map(([name, result]) => [name, ...figures.map((key) => whole(result[key]))]),
+    ...Object.entries(results).map(([name, result]) => [
+      name,
+      ...figures.map((key) => (key in result ? whole(result[key]) : "")),
+    ]),
   ]);
   const judged = targets.filter(({ of, to }) => of in results && to in results);
   if (judged.length > 0) console.log();

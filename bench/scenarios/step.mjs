@@ -4,15 +4,19 @@ import { stdioEcho } from "../contenders/upstreams.mjs";
 import { report } from "../harness/report.mjs";
 import { compare } from "../harness/rounds.mjs";
 
-export async function run(options) {
-  const remit = await startRemit(stdioEcho(), options);
+export function stepCase(remit) {
   async function alternateSteps() {
     const grant = await remit.startRun();
     let moves = 0;
     return () => remit.startStep(grant.run, STEPS[++moves % STEPS.length]);
   }
+  return { name: "start a step", server: remit, prepare: alternateSteps };
+}
+
+export async function run(options) {
+  const remit = await startRemit(stdioEcho(), options);
   const cases = [
-    { name: "start a step", server: remit, prepare: alternateSteps },
+    stepCase(remit),
     remitCase("read call", remit, "echo_read"),
     remitCase("write call", remit, "echo_write"),
   ];
