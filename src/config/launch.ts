@@ -1,6 +1,7 @@
 /** How to reach each server, with `${NAME}` filled in. Nothing else in Remit holds these values. */
 
 import { resolve } from "node:path";
+import { unescape as unescapeUrl } from "node:querystring";
 import { isPrivateTransport } from "../model/hosts.ts";
 import type { Redactor } from "../model/secrets.ts";
 import { MINUTE_MS } from "../model/time.ts";
@@ -35,6 +36,12 @@ export interface FunctionTarget {
   cwd: string;
 }
 
+export interface PostgresTarget {
+  kind: "postgres";
+  url: string;
+  searchPath: string[];
+}
+
 export interface OAuthSettings {
   /** Otherwise the server is tried without a login until it asks for one. */
   required: boolean;
@@ -64,7 +71,7 @@ interface Layer {
 
 export interface Launch {
   server: string;
-  target: CommandTarget | UrlTarget | FunctionTarget;
+  target: CommandTarget | UrlTarget | FunctionTarget | PostgresTarget;
   isolation: NonNullable<ServerSpec["isolation"]>;
   timeoutMs: number;
   asks: ServerSpec["asks"];
@@ -102,14 +109,16 @@ export function resolveLaunch(
       layers.push({ spec: own, fill: filler(["servers", server, side], variables, redactor, report), side });
     const target: Launch["target"] = spec.functions
       ? { kind: "functions", env: Object.freeze(fill.map(spec.env, "env")), cwd: process.cwd() }
-      : spec.url === undefined
-        ? commandTarget(spec, fill, layers, config.folderOf(["servers", server]))
-        : urlTarget(fill.url(spec.url, "url"), layers, config);
+      : spec.postgres !== undefined
+        ? postgresTarget(spec, fill, redactor)
+        : spec.url === undefined
+          ? commandTarget(spec, fill, layers, config.folderOf(["servers", server]))
+          : urlTarget(fill.url(spec.url, "url"), layers, config);
     return {
       server,
       target,
       isolation: spec.isolation ?? (target.kind === "url" && target.token?.exchanges ? "run" : "user"),
-      timeoutMs: spec.timeout ?? 2 * MINUTE_MS,
+      timeoutMs: spec.timeout ?? (target.kind === "postgres" ? MINUTE_MS / 2 : 2 * MINUTE_MS),
       asks: spec.asks,
     };
   };
@@ -126,6 +135,17 @@ function commandTarget(spec: ServerSpec, fill: Filler, layers: Layer[], folder: 
     env: Object.assign({}, ...layers.map((layer) => layer.fill.map(layer.spec.env, "env"))),
     cwd: spec.cwd === "$workspace" ? process.cwd() : resolve(folder, fill.text(spec.cwd ?? ".", "cwd")),
   };
+}
+
+function postgresTarget(spec: ServerSpec, fill: Filler, redactor: Redactor): PostgresTarget {
+  const url = fill.text(spec.postgres ?? "", "postgres");
+  // A variable that is not set has been reported already.
+  if (url !== "0" && !/^postgres(?:ql)?:\/\//.test(url))
+    fill.report(["postgres"], "This is not a PostgreSQL URL.", "Write it as postgres://USER@HOST/DATABASE.");
+  // A shorter password, such as "postgres", would be masked in ordinary rows.
+  const password = URL.parse(url)?.password ?? "";
+  if (password.length >= 12) redactor.add(unescapeUrl(password));
+  return { kind: "postgres", url, searchPath: spec.search_path ?? ["public"] };
 }
 
 /** The last layer that has a way to fill the Authorization header decides it. */

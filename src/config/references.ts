@@ -1,11 +1,12 @@
 /** What can be checked without asking a server: every name refers to something, and keys fit together. */
 
 import { listOf } from "../model/json.ts";
-import { checkIdentity } from "./identity-references.ts";
 import { checkCredentials } from "./credential-references.ts";
+import { checkIdentity } from "./identity-references.ts";
 import { checkLabels } from "./label-references.ts";
 import { checkObjects } from "./object-references.ts";
 import { checkApprovers, checkPreview } from "./plan-references.ts";
+import { checkPostgres } from "./postgres-references.ts";
 import { type Path, type Report, suggest } from "./problems.ts";
 import type { ApprovalSpec } from "./rule-schema.ts";
 import type { AgentSpec, ConfigSpec, ServerSpec, SpendSpec } from "./schema.ts";
@@ -83,21 +84,24 @@ function checkWorkflow(agent: AgentSpec, path: Path, need: NeedName, report: Rep
 }
 
 function checkServer(server: ServerSpec, path: Path, report: Report): void {
-  if ([server.command, server.url, server.functions].filter((kind) => kind !== undefined).length !== 1) {
+  const kinds = [server.command, server.url, server.postgres, server.functions];
+  if (kinds.filter((kind) => kind !== undefined).length !== 1) {
     report(
       path,
-      "A server needs either `command` or `url`, or `functions: true`.",
+      "A server needs either `command` or `url`, or `postgres` or `functions: true`.",
       "Give exactly one of them.",
     );
     return;
   }
+  checkPostgres(server, path, report);
   const misplaced = server.functions
     ? (["args", "cwd", "headers", "oauth", "isolation", "resources", "prompts", "asks"] as const)
     : server.url === undefined
       ? (["headers", "oauth"] as const)
       : (["args", "env", "cwd"] as const);
   for (const key of misplaced.filter(
-    (name) => server[name] !== undefined && (!server.functions || String(server[name]) !== ""),
+    (name) =>
+      !server.postgres && server[name] !== undefined && (!server.functions || String(server[name]) !== ""),
   )) {
     const fix = server.functions
       ? "Remove it."

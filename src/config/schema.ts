@@ -2,8 +2,8 @@
 
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
-import { agentIdentityKeys, identity, publicUrl } from "./identity-schema.ts";
 import { credentialKeys, programText, secrets, sideKeys } from "./credential-schema.ts";
+import { agentIdentityKeys, identity, publicUrl } from "./identity-schema.ts";
 import { environmentKeys, identifier, objectType, policies, toolObjectKeys } from "./policy-schema.ts";
 import { approval, constraint, stepAllowSchema } from "./rule-schema.ts";
 import { anomaliesSchema, screenSchema } from "./screen-schema.ts";
@@ -100,6 +100,12 @@ const server = z.strictObject({
     .describe("Who shares one process or session. Default: user."),
   functions: z.literal(true).optional().describe("Its tools are functions, which a program gives to `open`."),
   url: text.optional().describe("A remote MCP endpoint."),
+  postgres: text.optional().describe("A PostgreSQL connection URL, for a role that can only read."),
+  search_path: z
+    .array(text)
+    .min(1)
+    .optional()
+    .describe("For postgres: the schemas in which unqualified names are found. Default: [public]."),
   ...credentialKeys,
   ...sideKeys,
   base: text.optional().describe("What relative path arguments start from. Default: the working folder."),

@@ -121,7 +121,7 @@ export async function examine(
       }
       checkup.tools = toolNames(found).length;
       for (const [name, definition] of found) offered.set(`${server}.${name}`, definition);
-      checkTools(config, server, found, pins, reportAs);
+      if (launch.target.kind !== "postgres") checkTools(config, server, found, pins, reportAs);
     }
   };
   await Promise.all(Array.from({ length: AT_ONCE }, work));

@@ -34,7 +34,8 @@ export function writeLock(config: Config, pins: Pins): void {
 export function pinsFrom(config: Config, survey: Survey, earlier?: Pins, excused?: Pins): Pins {
   const pins = new Map<string, JsonObject>();
   collectProblems(config.placeOf, (report) => {
-    for (const [server, { tools }] of Object.entries(config.spec.servers)) {
+    for (const [server, { tools, postgres }] of Object.entries(config.spec.servers)) {
+      if (postgres !== undefined) continue;
       const offered = survey.get(server);
       const answered = offered && !(offered instanceof UpstreamFailure);
       const about = answered

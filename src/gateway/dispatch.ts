@@ -85,15 +85,17 @@ export class Dispatcher {
           ? withoutRefusal(await forward(channel, ticket, call, caller, credential))
           : await (call.serve as () => Promise<Reply>)();
         outcome = outcomeOf(reply, call);
+        const unmet = channel?.capsResults ? { ...permit, rows: undefined, bytes: undefined } : permit;
         ending =
-          ticket.sieve || filtersResults(permit)
-            ? await filtered(reply, ticket, call, capability.policy.limits.json_depth)
+          ticket.sieve || filtersResults(unmet)
+            ? await filtered(reply, { ...ticket, permit: unmet }, call, capability.policy.limits.json_depth)
             : reply;
         if (ending instanceof Refusal) ending.decision = record.decision;
       } catch (error) {
-        if (!(error instanceof UpstreamFailure)) throw error;
-        outcome = outcomeOfFailure(error, caller);
-        ending = refusalForFailure(tool, error, ticket.changes);
+        if (!(error instanceof UpstreamFailure || error instanceof Refusal)) throw error;
+        // An upstream of Remit's own may refuse for what only it can know, such as a query's estimate.
+        outcome = error instanceof Refusal ? "not_sent" : outcomeOfFailure(error, caller);
+        ending = error instanceof Refusal ? error : refusalForFailure(tool, error, ticket.changes);
         ending.decision = record.decision;
       }
 

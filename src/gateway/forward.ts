@@ -26,7 +26,7 @@ const METHODS: Record<Tool["kind"], string> = {
 
 export function forward(
   channel: Channel,
-  { tool, args, requestState, approvals, released }: Ticket,
+  { tool, args, requestState, approvals, released, permit }: Ticket,
   call: Call,
   caller: Caller,
   credential?: CallCredential,
@@ -45,7 +45,7 @@ export function forward(
     );
   if (passed?.length) params._meta = Object.fromEntries(passed);
   if (credential?.meta) params._meta = { ...asObject(params._meta), ...credential.meta };
-  return channel.request(methodOf(call, tool), params, caller, credential?.headers);
+  return channel.request(methodOf(call, tool), params, caller, credential?.headers, permit);
 }
 
 export function methodOf(call: Call, tool: Tool): string {

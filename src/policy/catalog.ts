@@ -12,6 +12,7 @@ import { matchTools } from "../config/tool-patterns.ts";
 import { type Endpoint, endpointOf, isLoopback } from "../model/hosts.ts";
 import { asObject, type JsonObject, listOf, own } from "../model/json.ts";
 import { Shape } from "../model/shape.ts";
+import { SQL_TOOLS } from "../model/sql-tools.ts";
 import { listedNames } from "./names.ts";
 
 export interface Tool {
@@ -125,7 +126,7 @@ export class Catalog {
           ? describeTool(
               { id, kind, server, name, listedName: names.get(id) as string, ...site },
               tools[name] as ToolSpec,
-              pins.get(id),
+              config.spec.servers[server]?.postgres === undefined ? pins.get(id) : SQL_TOOLS.get(name),
             )
           : describeTool(
               {
@@ -191,6 +192,7 @@ function siteOf(
   base: string | undefined,
   folder: string,
 ): Pick<Tool, "base" | "endpoint"> {
+  if (launch?.target.kind === "postgres") return {};
   if (launch?.target.kind !== "url") return { base: base ?? launch?.target.cwd ?? folder };
   const endpoint = endpointOf(launch.target.url.origin);
   return { endpoint, base: base ?? (endpoint && isLoopback(endpoint.host) ? folder : undefined) };

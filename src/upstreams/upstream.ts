@@ -2,6 +2,7 @@
 
 import type { Actor } from "../model/grant.ts";
 import type { JsonObject } from "../model/json.ts";
+import type { Permit } from "../model/scope.ts";
 import type { Caller, Reply } from "./caller.ts";
 
 /**
@@ -36,12 +37,15 @@ export interface Channel {
   readonly definitions: Definitions;
   /** Whether the server is spoken to in the stateless revision. */
   readonly stateless: boolean;
+  /** Whether the server holds its results to the permit's `rows` and `bytes` itself. */
+  readonly capsResults?: boolean;
   /** `headers` go with this request alone, where the server is reached over HTTP. */
   request(
     method: string,
     params: JsonObject,
     caller: Caller,
     headers?: Record<string, string>,
+    permit?: Permit,
   ): Promise<Reply>;
   release(): void;
 }
@@ -57,6 +61,8 @@ export interface Upstream {
   open(holder?: Holder, caller?: Caller): Promise<Channel>;
   /** Tells the connections that serve only this client that its roots have changed. */
   rootsChanged?(session: object): void;
+  /** For one whose connections are in no shared pool. */
+  close?(): Promise<void>;
   /** What the server offered when it was last asked. */
   readonly lastSeen: Definitions | undefined;
 }

@@ -6,6 +6,7 @@ import { FunctionServer, type Functions } from "./function.ts";
 import { Pool } from "./mcp/pool.ts";
 import { McpServer } from "./mcp/server.ts";
 import type { Environment } from "./mcp/transport.ts";
+import { PostgresServer } from "./postgres/server.ts";
 import { type Definitions, type Holder, type Upstream, UpstreamFailure } from "./upstream.ts";
 
 const SURVEYS_AT_ONCE = 8;
@@ -38,6 +39,10 @@ export class Upstreams {
           server,
           new FunctionServer({ ...launch, target }, own(functions, server), environment),
         );
+        continue;
+      }
+      if (target.kind === "postgres") {
+        this.#servers.set(server, new PostgresServer({ ...launch, target }, environment));
         continue;
       }
       const pool = launch.target.kind === "command" ? processes : sessions;
@@ -110,7 +115,7 @@ export class Upstreams {
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#pools.map((pool) => pool.close()));
+    await Promise.all([...this.#pools, ...this.#servers.values()].map((part) => part.close?.()));
   }
 }
 
