@@ -6,6 +6,7 @@ import {
   generateKeyPair,
   importJWK,
   type JSONWebKeySet,
+  type JWK,
   type JWTPayload,
 } from "jose";
 import { LRUCache } from "lru-cache";
@@ -13,6 +14,7 @@ import { newId } from "../model/ids.ts";
 import { stringifyJson } from "../model/json.ts";
 import { DAY_MS } from "../model/time.ts";
 import { now } from "../store/clock.ts";
+import type { Sealer } from "../store/sealer.ts";
 import type { KeyStore, Once, StoredKey } from "../store/store.ts";
 
 export const ALGORITHM = "EdDSA";
@@ -22,22 +24,25 @@ export const MAX_TOKEN_LIFE_MS = DAY_MS;
 
 /** The deployment's signing keys. Which of them count is asked of the store each time, so rotation needs no restart. */
 export class Keyring {
-  readonly #imported = new LRUCache<string, Promise<CryptoKey>>({ max: 64 });
+  readonly #imported = new LRUCache<string, CryptoKey>({ max: 64 });
 
-  constructor(private readonly keys: KeyStore) {}
+  constructor(
+    private readonly keys: KeyStore,
+    private readonly sealer: Sealer,
+  ) {}
 
   /** Claims go through Remit's JSON module, so that a scope's numbers keep their digits. */
   async sign(type: string, claims: JWTPayload): Promise<string> {
     const key = (await this.keys.current()) ?? (await this.#createFirst());
     return new CompactSign(Buffer.from(stringifyJson(claims)))
       .setProtectedHeader({ typ: type, alg: ALGORITHM, kid: key.id })
-      .sign(await this.#import(key, "privateJwk"));
+      .sign(await this.#import(key, "private"));
   }
 
   async verificationKey(id: string | undefined): Promise<CryptoKey> {
     const key = typeof id === "string" ? await this.keys.find(id) : undefined;
     if (!key || !isTrusted(key)) throw new errors.JWKSNoMatchingKey();
-    return this.#import(key, "publicJwk");
+    return this.#import(key, "public");
   }
 
   async jwks(): Promise<JSONWebKeySet> {
@@ -47,7 +52,7 @@ export class Keyring {
 
   /** Returns the new key's id, or undefined if `once` was already claimed. */
   async rotate(compromised: boolean, by: string, once?: Omit<Once, "reply">): Promise<string | undefined> {
-    const key = await createKey();
+    const key = await createKey(this.sealer);
     const record = { kind: "key_rotation", key: key.id, compromised, by } as const;
     return (await this.keys.rotate({ key, compromised, record, once: once && { ...once, reply: key.id } }))
       ? key.id
@@ -55,13 +60,15 @@ export class Keyring {
   }
 
   async #createFirst(): Promise<StoredKey> {
-    await this.keys.addFirst(await createKey());
+    await this.keys.addFirst(await createKey(this.sealer));
     return (await this.keys.current()) as StoredKey;
   }
 
-  #import(key: StoredKey, half: "publicJwk" | "privateJwk"): Promise<CryptoKey> {
-    const imported =
-      this.#imported.get(key.id + half) ?? (importJWK(key[half] ?? {}, ALGORITHM) as Promise<CryptoKey>);
+  async #import(key: StoredKey, half: "public" | "private"): Promise<CryptoKey> {
+    let imported = this.#imported.get(key.id + half);
+    if (imported) return imported;
+    const jwk = half === "public" ? key.publicJwk : await this.sealer.unseal<JWK>(key.sealed as string);
+    imported = (await importJWK(jwk, ALGORITHM)) as CryptoKey;
     this.#imported.set(key.id + half, imported);
     return imported;
   }
@@ -71,13 +78,13 @@ function isTrusted({ compromised, retiredAt = Infinity }: StoredKey): boolean {
   return !compromised && now() < retiredAt + MAX_TOKEN_LIFE_MS;
 }
 
-async function createKey(): Promise<StoredKey> {
+async function createKey(sealer: Sealer): Promise<StoredKey> {
   const { publicKey, privateKey } = await generateKeyPair(ALGORITHM, { extractable: true });
   const id = newId("key");
   return {
     id,
     publicJwk: { ...(await exportJWK(publicKey)), kid: id, alg: ALGORITHM, use: "sig" },
-    privateJwk: await exportJWK(privateKey),
+    sealed: await sealer.seal(await exportJWK(privateKey)),
     compromised: false,
   };
 }

@@ -80,6 +80,14 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
         record.compromised ? "earlier keys are void" : undefined,
         `by ${record.by}`,
       ];
+    case "reseal":
+      return ["resealed", `by ${record.by}`];
+    case "move":
+      return ["moved", "to PostgreSQL", `by ${record.by}`];
+    case "recovery":
+      return ["recovered", "from a backup", `by ${record.by}`];
+    case "archive":
+      return ["archived", `through block ${record.through}`, `by ${record.by}`];
     case "chain":
       return ["chain", record.chain];
     case "checkpoint":

@@ -4,7 +4,7 @@ import { ConfigError } from "../config/problems.ts";
 import { stringifyJson } from "../model/json.ts";
 import { RequestError } from "../model/request-error.ts";
 import { makeVisible } from "../model/text.ts";
-import { StoreError } from "../store/store.ts";
+import { MasterKeyError, StoreError } from "../store/store.ts";
 
 export const EXIT = { fine: 0, finding: 1, usage: 2 } as const;
 
@@ -40,6 +40,7 @@ export function usageError(cause: string, fix: string): ConfigError {
 export function reportFailure(error: unknown, json: boolean): number {
   // Commander has already printed its own.
   if (error instanceof CommanderError) return error.exitCode === 0 ? EXIT.fine : EXIT.usage;
+  if (error instanceof MasterKeyError) return reportFailure(usageError(error.message, error.fix), json);
   if (error instanceof ConfigError) {
     process.stderr.write(`${error.message}\n`);
     if (json) void printLines([stringifyJson({ code: "invalid_configuration", problems: error.problems })]);

@@ -122,13 +122,18 @@ program
   .description("list what is revoked")
   .action(run(async () => (await import("./commands/revoke.ts")).showRevocations));
 
-program
-  .command("keys")
-  .description("manage signing keys")
+const keys = program.command("keys").description("manage signing keys and the master key");
+
+keys
   .command("rotate")
   .description("sign with a new key; live tokens keep working")
   .option("--compromised", "also void every earlier token and credential")
   .action(run(async () => (await import("./commands/keys.ts")).rotate));
+
+keys
+  .command("reseal")
+  .description("move the store from REMIT_PREVIOUS_MASTER_KEY to REMIT_MASTER_KEY")
+  .action(run(async () => (await import("./commands/keys.ts")).reseal));
 
 program
   .command("pin")

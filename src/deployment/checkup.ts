@@ -89,7 +89,7 @@ export async function examine(
   { person, userTokenOf }: Pick<Environment, "userTokenOf"> & { person?: Holder } = {},
 ): Promise<Checkup> {
   const redactor = new Redactor();
-  const vault = new Vault(state.store.credentials, state.folder);
+  const vault = new Vault(state.store.credentials, state.sealer);
   const environment = { limits: config.spec.limits, redactor, vault, userTokenOf, log: () => {} };
   const variables = withSecrets(config, variablesOf(state.folder), redactor);
   const pins = await readPins(config, state.store.settings);

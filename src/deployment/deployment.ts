@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { existsSync, unwatchFile, watchFile } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { PlanBook } from "../broker/approvals/plan-book.ts";
@@ -107,11 +106,7 @@ export class Deployment {
       const pins =
         (await readPins(config, state.store.settings)) ?? pinsFrom(config, await upstreams.survey());
       const policy = await register(site, pins);
-      deployment = new Deployment(
-        site,
-        policy,
-        await state.store.settings.setOnce("hash_key", randomBytes(32).toString("base64")),
-      );
+      deployment = new Deployment(site, policy, await state.hashKey());
       await deployment.#anomalies.load();
       if (site.noticeTargets.size > 0) {
         const { Courier } = await import("../notices/courier.ts");

@@ -5,7 +5,6 @@ import { Tenancy } from "../broker/identity/tenancy.ts";
 import { UserTokens } from "../broker/identity/user-tokens.ts";
 import { Users } from "../broker/identity/users.ts";
 import type { Tokens } from "../broker/tokens.ts";
-import { Vault } from "../upstreams/oauth/vault.ts";
 import type { Site } from "./site.ts";
 
 /** All that tells who is asking. */
@@ -16,10 +15,10 @@ export class Identities {
   readonly tenancy: Tenancy;
 
   constructor({ config: { spec }, state, log }: Site, tokens: Tokens, url: () => string | undefined) {
-    const { store, folder } = state;
+    const { store, sealer } = state;
     const keys = new KeySets(log);
     this.users = new Users(spec.identity.users, keys);
-    this.runUsers = new RunUsers(this.users, new UserTokens(store, new Vault(store.credentials, folder)));
+    this.runUsers = new RunUsers(this.users, new UserTokens(store, sealer));
     this.callers = new Callers(spec, store, tokens, this.users, keys, url);
     this.tenancy = new Tenancy(store, spec);
   }

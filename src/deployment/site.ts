@@ -67,7 +67,7 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
   const state = await State.open(stateFolder);
-  const vault = new Vault(state.store.credentials, state.folder);
+  const vault = new Vault(state.store.credentials, state.sealer);
   const upstreams = new Upstreams(
     launches.values(),
     { limits: config.spec.limits, redactor, vault, log, userTokenOf: options.userTokenOf },

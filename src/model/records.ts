@@ -149,6 +149,9 @@ export type JournalRecord =
         | { kind: "revocation" | "restoration"; target: RevocationTarget; by: string }
         | { kind: "policy"; policy: string }
         | { kind: "key_rotation"; key: string; compromised: boolean; by: string }
+        | { kind: "reseal" | "move"; by: string }
+        | { kind: "recovery"; by: string; grants: number; plans: number; runs: number }
+        | { kind: "archive"; by: string; through: number; records: number }
         | { kind: "chain"; chain: string }
         | { kind: "checkpoint"; signed: string }
       ));

@@ -31,6 +31,16 @@ export interface Store {
 /** The store cannot be reached or written. Whatever needed it is refused. */
 export class StoreError extends Error {}
 
+/** The master key is missing, malformed, or not the store's. */
+export class MasterKeyError extends StoreError {
+  constructor(
+    message: string,
+    readonly fix: string,
+  ) {
+    super(message);
+  }
+}
+
 /** Claims an idempotency key in the same transaction as the work that it stands for. */
 export interface Once {
   key: string;
@@ -245,8 +255,8 @@ export interface JournalStore {
 export interface StoredKey {
   id: string;
   publicJwk: JWK;
-  /** Erased when the key is retired. */
-  privateJwk?: JWK;
+  /** The private half, sealed. Erased when the key is retired. */
+  sealed?: string;
   retiredAt?: number;
   compromised: boolean;
 }
@@ -278,13 +288,20 @@ export interface CredentialStore {
   remove(server: string): Promise<boolean>;
 }
 
-export type SettingName = "pins" | "hash_key";
+export type SettingName = "pins" | "hash_key" | "data_keys" | "archive_cut" | "exported_at" | "closed";
 
 export interface SettingStore {
   get(name: SettingName): Promise<string | undefined>;
   set(name: SettingName, value: string): Promise<void>;
   /** Returns the stored value, which is `value` only if there was none. */
   setOnce(name: SettingName, value: string): Promise<string>;
+  /** False, with nothing done, if what is stored is no longer `seen`. */
+  replace(
+    name: SettingName,
+    seen: string | undefined,
+    value: string,
+    record: JournalRecord,
+  ): Promise<boolean>;
   /** Keeps a version of the configuration, and writes the record unless it is already the current one. */
   registerPolicy(version: string, content: string, record: JournalRecord): Promise<void>;
   policy(version: string): Promise<string | undefined>;

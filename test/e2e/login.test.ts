@@ -83,7 +83,7 @@ describe("remit login", () => {
     expect(existsSync(join(project.state, "master.key"))).toBe(false);
 
     project.env.REMIT_MASTER_KEY = newKey();
-    expect((await project.cli("doctor")).stdout).toContain("under another master key");
+    expect((await project.cli("doctor")).stderr).toContain("under another master key");
     project.env.REMIT_MASTER_KEY = "short";
     expect(await project.cli("login", "notes")).toMatchObject({
       status: 2,

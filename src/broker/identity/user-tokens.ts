@@ -1,11 +1,7 @@
 import { now } from "../../store/clock.ts";
+import type { Sealer } from "../../store/sealer.ts";
 import type { Store } from "../../store/store.ts";
 import type { ProvenUser } from "./users.ts";
-
-export interface Sealer {
-  seal(value: object): Promise<string>;
-  unseal<Value>(sealed: string): Promise<Value | undefined>;
-}
 
 const keyOf = (run: string): string => `user-token:${run}`;
 
@@ -13,12 +9,12 @@ const keyOf = (run: string): string => `user-token:${run}`;
 export class UserTokens {
   constructor(
     private readonly store: Store,
-    private readonly vault: Sealer,
+    private readonly sealer: Sealer,
   ) {}
 
   async keep(run: string, { token, tokenExpiresAt, login }: ProvenUser): Promise<void> {
     await this.store.calls.keep(
-      { key: keyOf(run), fingerprint: "", reply: await this.vault.seal({ run, token }) },
+      { key: keyOf(run), fingerprint: "", reply: await this.sealer.seal({ run, token }) },
       Math.min(tokenExpiresAt, login.holdsUntil) - now(),
     );
   }
@@ -27,7 +23,7 @@ export class UserTokens {
   async of(run: string): Promise<string | undefined> {
     const kept = await this.store.grants.recall(keyOf(run));
     if (!kept || (await this.store.grants.run(run))?.endedAt !== undefined) return undefined;
-    const opened = await this.vault.unseal<{ run: string; token: string }>(kept.reply);
-    return opened?.run === run ? opened.token : undefined;
+    const opened = await this.sealer.unseal<{ run: string; token: string }>(kept.reply);
+    return opened.run === run ? opened.token : undefined;
   }
 }

@@ -27,10 +27,8 @@ export async function login(options: LoginOptions & { port: number }, server: st
   const name = nameOf(options, server, () => config);
   const target = targetOf(launchOf(config, server, redactor), name);
   const { authorize } = await import("../../upstreams/oauth/flows.ts");
-  await withState(options, async ({ store, folder }) => {
-    const vault = new Vault(store.credentials, folder);
-    // A bad key should fail before the person has gone through the pages.
-    vault.key();
+  await withState(options, async ({ store, sealer }) => {
+    const vault = new Vault(store.credentials, sealer);
     const redirect = await awaitRedirect(options.port, WAIT_MS);
     let credential: Credential;
     try {

@@ -11,9 +11,9 @@ interface KeyRow {
   compromised: number;
 }
 
-async function insertKey(transaction: Transaction, { id, publicJwk, privateJwk }: StoredKey): Promise<void> {
+async function insertKey(transaction: Transaction, { id, publicJwk, sealed }: StoredKey): Promise<void> {
   const sql = "INSERT INTO signing_keys (id, public_jwk, private_jwk) VALUES (?, ?, ?)";
-  await transaction.run(sql, id, JSON.stringify(publicJwk), JSON.stringify(privateJwk));
+  await transaction.run(sql, id, JSON.stringify(publicJwk), sealed ?? null);
 }
 
 export class SqlKeys implements KeyStore {
@@ -59,7 +59,7 @@ export class SqlKeys implements KeyStore {
       (row) => ({
         id: row.id,
         publicJwk: JSON.parse(row.public_jwk),
-        privateJwk: row.private_jwk ? JSON.parse(row.private_jwk) : undefined,
+        sealed: row.private_jwk ?? undefined,
         retiredAt: row.retired_at ?? undefined,
         compromised: row.compromised === 1,
       }),

@@ -35,6 +35,20 @@ export class SqlSettings implements SettingStore {
     );
   }
 
+  replace(
+    name: SettingName,
+    seen: string | undefined,
+    value: string,
+    record: JournalRecord,
+  ): Promise<boolean> {
+    return this.engine.transact("settings", async (transaction) => {
+      if ((await readSetting(transaction, name)) !== seen) return false;
+      await writeSetting(transaction, name, value);
+      transaction.records.push(record);
+      return true;
+    });
+  }
+
   async registerPolicy(version: string, content: string, record: JournalRecord): Promise<void> {
     if ((await readSetting(this.engine, "policy")) === version) return;
     await this.engine.transact("settings", async (transaction) => {

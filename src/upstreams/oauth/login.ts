@@ -85,7 +85,7 @@ export class Login implements Bearer {
     const credential = this.#credential;
     if (!credential) {
       if (!this.#sealed && !this.required) return true;
-      const detail = this.#sealed && "Its stored login is for another URL, or under another master key.";
+      const detail = this.#sealed && "Its stored login is for another URL.";
       throw loginNeeded(this.name, "unsent", detail);
     }
     const { accessToken, refreshToken, refreshAt = Infinity, leasedUntil = 0 } = credential;
