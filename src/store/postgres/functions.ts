@@ -2,7 +2,7 @@
  * What runs inside PostgreSQL, so that a group of admissions is one round trip.
  *
  * Every transaction takes its locks in one order, which rules out deadlock: the deployment's (shared, or exclusive
- * for a revocation), the named ones (runs, keys) by hash, its meters' by name, its own chain, and last the root chain.
+ * for a revocation), the named ones (runs, keys, windows) by hash, its meters' by name, its own chain, and last the root chain.
  * All are released with the transaction, and none belongs to a session, so a pooler may change connections at will.
  */
 export const FUNCTIONS = `

@@ -124,17 +124,12 @@ export class Lane {
       once: once && { ...once, lifeMs: DAY_MS },
       record: stringifyJson(record),
     }));
-    // A key may belong to no run, as an assertion's does.
-    const locks = admissions.flatMap(({ grants: seen, once, record }) => [
-      ...(seen.length > 0 ? [record.run ?? ""] : []),
-      ...(once ? [once.key] : []),
-    ]);
     const askedAt = performance.now();
     const { rows } = await this.connections.query<{ rulings: string; at_ms: number; now_ms: number }>(
       "SELECT * FROM remit_admit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
       [
         this.#chain,
-        [...new Set(locks)],
+        [...new Set(admissions.flatMap(locksOf))],
         [...grants.keys()],
         [...meters.keys()],
         [...meters.keys()].map((meter) => windows.get(meter)),
@@ -153,6 +148,17 @@ export class Lane {
       resolve(letter === "a" ? { kind: "admitted", atMs } : { kind: RULINGS[letter] });
     }
   }
+}
+
+function locksOf({ grants, charges, once, record }: Admission): string[] {
+  // Their rows are locked anyway, but many nodes wait more cheaply for a name, and in their order.
+  const crowded = charges.filter(({ limit }) => limit.span !== "run" && limit.per === "budget");
+  return [
+    ...(grants.length > 0 ? [record.run ?? ""] : []),
+    // A key may belong to no run, as an assertion's does.
+    ...(once ? [once.key] : []),
+    ...crowded.map(({ meter }) => meter),
+  ];
 }
 
 /** Each distinct name's place, from 1, as SQL's arrays count. */
