@@ -1,67 +1,29 @@
-import { execFileSync, spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createInterface } from "node:readline";
 import { AGENT, remitConfig } from "../contenders/remit-config.mjs";
 import { stdioEcho } from "../contenders/upstreams.mjs";
 import { defer } from "../harness/cleanup.mjs";
 import { projectFile } from "../harness/processes.mjs";
 import { report } from "../harness/report.mjs";
 import { inTurns } from "../harness/rounds.mjs";
+import { startStdio } from "../harness/stdio-child.mjs";
 import { echoTools } from "../servers/echo.mjs";
 
 const TOOLS = 50;
 const RESULT_BYTES = 10 * 1024 * 1024;
 const LINE = 'A line of a "large" file, which has to be escaped as JSON.\n';
-const OPENING = {
-  protocolVersion: "2025-06-18",
-  capabilities: {},
-  clientInfo: { name: "bench", version: "1" },
-};
 const IMPORT_SDK = `await import("@modelcontextprotocol/server");
   await import("@modelcontextprotocol/server/stdio");
   console.log("{}");
   process.stdin.resume();`;
 
-/** A child that speaks JSON lines, and reports its own CPU time. */
-function start(args, env) {
-  const child = spawn(process.execPath, ["--import", projectFile("bench/harness/probe.mjs"), ...args], {
-    cwd: projectFile(""),
-    env,
-    stdio: ["pipe", "pipe", "inherit", "ipc"],
-  });
-  const exited = once(child, "exit");
-  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
-  const send = (message) => child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
-  const next = async () => JSON.parse((await lines.next()).value);
-  const ask = async (method, params) => {
-    send({ id: 1, method, params });
-    return (await next()).result;
-  };
-  const stop = () => child.stdin.end() && exited;
-  defer(stop);
-  return {
-    next,
-    ask,
-    stop,
-    async greet() {
-      await ask("initialize", OPENING);
-      send({ method: "notifications/initialized" });
-    },
-    async cpuMicros() {
-      child.send("usage");
-      return (await once(child, "message"))[0].cpuMicros;
-    },
-  };
-}
-
 async function timeStart(args, env, ready) {
   const began = performance.now();
-  const child = start(args, env);
+  const child = startStdio(args, env);
   await ready(child);
-  const sample = { p50: (performance.now() - began) * 1000, cpuMicros: await child.cpuMicros() };
+  const sample = { p50: (performance.now() - began) * 1000, cpuMicros: (await child.usage()).cpuMicros };
   await child.stop();
   return sample;
 }
@@ -74,13 +36,13 @@ async function listTools(child) {
 
 /** The CPU time is the child's own: the server's when direct, and otherwise what Remit adds to that. */
 async function timeLargeResult(child, name) {
-  const before = await child.cpuMicros();
+  const before = (await child.usage()).cpuMicros;
   const began = performance.now();
   const times = Math.ceil(RESULT_BYTES / LINE.length);
   const { content } = await child.ask("tools/call", { name, arguments: { account: "a", text: LINE, times } });
   const p50 = (performance.now() - began) * 1000;
   if (content[0].text.length < RESULT_BYTES) throw new Error(content[0].text);
-  return { p50, cpuMicros: (await child.cpuMicros()) - before };
+  return { p50, cpuMicros: (await child.usage()).cpuMicros - before };
 }
 
 export async function run({ rounds }) {
@@ -105,7 +67,7 @@ export async function run({ rounds }) {
     targets: [{ figure: "p50", of: "remit", to: "node and the SDK", atMost: 3 }],
   });
 
-  const [direct, through] = [start(upstream.args, env), start(hosted, env)];
+  const [direct, through] = [startStdio(upstream.args, env), startStdio(hosted, env)];
   await Promise.all([direct.greet(), through.greet()]);
   report({
     title: "remit stdio: a result of 10 MiB",

@@ -47,12 +47,7 @@ export function childGrant(
     ...permit,
     ttl_ms: Math.min(ttl, parent.issuedAt + permit.ttl_ms - issuedAt),
   }));
-  const permits = policy.narrow(
-    scopeOf(remaining.filter(({ ttl_ms }) => ttl_ms > 0)),
-    allow,
-    inputs,
-    parent.user,
-  );
+  const permits = policy.narrow(scopeOf(remaining.filter(({ ttl_ms }) => ttl_ms > 0)), allow, inputs, parent);
 
   const id = newId("grt");
   const link: Link = {

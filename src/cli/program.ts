@@ -165,6 +165,11 @@ program
   .action(run(async () => (await import("./commands/doctor.ts")).doctor));
 
 program
+  .command("sql-setup <server>")
+  .description("print the SQL that sets up a postgres server's roles and row filters")
+  .action(run(async () => (await import("./commands/sql-setup.ts")).sqlSetup));
+
+program
   .command("login")
   .description("log in to a remote server with OAuth")
   .argument("<server>")

@@ -6,7 +6,7 @@ const values = z.union([scalar, z.array(scalar).min(1)]);
 const numberOrInput = z.union([numeric, z.string().startsWith("$input.", "a number or $input.NAME")]);
 
 const conditions = z.strictObject({
-  equals: values.optional().describe("A value, a list of values, $input.NAME or $user.id."),
+  equals: values.optional().describe("A value, a list of values, $input.NAME, $user.id or $user.tenant."),
   min: numberOrInput.optional(),
   max: numberOrInput.optional(),
   under: oneOrMore(text)
@@ -47,6 +47,8 @@ export const approval = z.union([
 export const tablePattern = z
   .string()
   .regex(/^[^.*]+\.(\*|[^.*]+)$/, "schema.table or schema.*, as in public.orders");
+
+const tableName = z.string().regex(/^[^.*]+\.[^.*]+$/, "schema.table, as in public.orders");
 
 const rule = z.strictObject({
   args: z
@@ -90,6 +92,16 @@ export const stepAllowSchema = z
         flow: approval
           .optional()
           .describe("Ask, instead of refusing, when the run holds a label that the tool does not accept."),
+        columns: z
+          .record(tableName, z.array(text).min(1))
+          .optional()
+          .describe("On a postgres server: by schema.table, the only columns that may be read."),
+        where: z
+          .record(tableName, z.record(text, values))
+          .optional()
+          .describe(
+            "On a postgres server: by schema.table and column, what a row must hold: values, $input.NAME, $user.id or $user.tenant.",
+          ),
         new_recipients: approval.optional().describe("Ask before the user's first message to a recipient."),
       })
       .meta({ id: "rule" }),

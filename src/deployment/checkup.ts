@@ -16,8 +16,10 @@ import { describeDuration } from "../model/time.ts";
 import { Policy } from "../policy/policy.ts";
 import type { Environment } from "../upstreams/mcp/transport.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
+import type { Setup } from "../upstreams/postgres/setup.ts";
 import { type Definitions, type Holder, UpstreamFailure } from "../upstreams/upstream.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
+import { setupFor } from "./database-setup.ts";
 import { aboutServer, readPins } from "./pins.ts";
 import type { State } from "./state.ts";
 
@@ -31,6 +33,8 @@ export interface ServerCheckup {
   headers: string[];
   /** How many it offers, if it answered. */
   tools?: number;
+  /** What sets up the roles of a database that has findings. */
+  sql?: string;
   findings: Finding[];
 }
 
@@ -113,6 +117,11 @@ export async function examine(
   const work = async (): Promise<void> => {
     for (const { checkup, launch, reportAs } of queue) {
       const { server } = launch;
+      if (launch.target.kind === "postgres") {
+        const setup = setupFor(config, { ...launch, target: launch.target, timeoutMs }, redactor);
+        await checkDatabase(checkup, setup, reportAs);
+        continue;
+      }
       const found = await probe(launch, environment, timeoutMs, person);
       if (found instanceof UpstreamFailure) {
         const { code, fix } = REMEDIES.find(({ when }) => when.test(found.message)) ?? OTHER_FAILURE;
@@ -121,7 +130,7 @@ export async function examine(
       }
       checkup.tools = toolNames(found).length;
       for (const [name, definition] of found) offered.set(`${server}.${name}`, definition);
-      if (launch.target.kind !== "postgres") checkTools(config, server, found, pins, reportAs);
+      checkTools(config, server, found, pins, reportAs);
     }
   };
   await Promise.all(Array.from({ length: AT_ONCE }, work));
@@ -131,6 +140,27 @@ export async function examine(
     servers: patients.map(({ checkup }) => checkup),
     findings: checkRules(config, launches, pins ?? offered),
   };
+}
+
+async function checkDatabase(
+  checkup: ServerCheckup,
+  setup: Promise<Setup>,
+  reportAs: (code: string) => Report,
+): Promise<void> {
+  const path = ["servers", checkup.server, "postgres"];
+  try {
+    const { faults, sql } = await setup;
+    const fix = `Have an administrator run the SQL that \`remit sql-setup ${checkup.server}\` prints.`;
+    for (const fault of faults) reportAs("database_role")(path, fault, fix);
+    if (faults.length > 0) checkup.sql = sql.join("\n");
+  } catch (error) {
+    if (!(error instanceof UpstreamFailure)) throw error;
+    reportAs("unreachable")(
+      path,
+      error.describe(checkup.server),
+      "Check the URL, and that the database is running.",
+    );
+  }
 }
 
 /** One deadline covers the start, the handshake and every page of the list. */

@@ -3,6 +3,7 @@
  * `intersect` admits exactly what both sides admit, and `covers` says yes only when it can prove it.
  */
 import type { ApprovalRule } from "./approval.ts";
+import { type Confinement, findUnconfined } from "./confinement.ts";
 import {
   type Constraint,
   constraintCovers,
@@ -16,7 +17,7 @@ import { allowsTable } from "./tables.ts";
 import { shorten } from "./text.ts";
 
 /** What may be done with one tool. It is JSON, and travels in tokens as it is. */
-export interface Permit {
+export interface Permit extends Confinement {
   tool: string;
   /** Counted from the grant's issue. */
   ttl_ms: number;
@@ -103,9 +104,9 @@ export function intersectPermits(left: Permit, right: Permit): Permit {
     tool: left.tool,
     ttl_ms: left.ttl_ms,
     args: combine(left.args, right.args, (a, b) => mergeByKey(a, b, intersectConstraints)),
-    only: combine(left.only, right.only, (a, b) =>
-      mergeByKey(a, b, (x, y) => x.filter((key) => y.includes(key))),
-    ),
+    only: combine(left.only, right.only, intersectLists),
+    columns: combine(left.columns, right.columns, intersectLists),
+    where: combine(left.where, right.where, (a, b) => mergeByKey(a, b, intersectLists)),
     fields: combine(left.fields, right.fields, (a, b) => inBoth(a, b, showsField)),
     tables: combine(left.tables, right.tables, (a, b) => inBoth(a, b, allowsTable)),
     approval: combine(left.approval, right.approval, (a, b) => [
@@ -144,6 +145,8 @@ export function findExcess(wide: Permit, narrow: Permit): string | undefined {
   const { fields, tables } = wide;
   if (fields && !narrow.fields?.every((field) => showsField(fields, field))) return "fields";
   if (tables && !narrow.tables?.every((table) => allowsTable(tables, table))) return "tables";
+  const unconfined = findUnconfined(wide, narrow);
+  if (unconfined) return unconfined;
   if (wide.approval?.some((rule) => !hasRule(narrow.approval ?? [], rule))) return "approval";
   if (wide.preview_only && !narrow.preview_only) return "preview";
   if (wide.plans && !narrow.plans?.every((plan) => wide.plans?.includes(plan))) return "plan";
@@ -168,6 +171,13 @@ function inBoth(
   return [
     ...new Set([...left.filter((name) => holds(right, name)), ...right.filter((name) => holds(left, name))]),
   ];
+}
+
+function intersectLists(
+  left: Record<string, string[]>,
+  right: Record<string, string[]>,
+): Record<string, string[]> {
+  return mergeByKey(left, right, (a, b) => a.filter((item) => b.includes(item)));
 }
 
 function hasRule(rules: ApprovalRule[], rule: ApprovalRule): boolean {

@@ -32,7 +32,7 @@ export function aboutArgument<Result>(tool: Tool, argument: string, work: () => 
   }
 }
 
-/** The values of `$input.NAME` or `$user.id`. Undefined while they are not known, as at load. */
+/** The values of `$input.NAME`, `$user.id` or `$user.tenant`. Undefined while they are not known, as at load. */
 export type Lookup = (reference: string) => Scalar[] | undefined;
 
 export interface Site {
@@ -107,7 +107,7 @@ export function bindConstraint(written: ConstraintSpec, site: Site): Constraint 
   return { conditions, optional: spec.optional || undefined };
 }
 
-function operandsOf(written: Scalar[], lookup: Lookup): Operand[] | undefined {
+export function operandsOf(written: Scalar[], lookup: Lookup): Operand[] | undefined {
   const groups = written.map((value): Operand[] | undefined => {
     if (isReference(value))
       return lookup(value)?.map((found) => ({

@@ -6,6 +6,7 @@ import { type Path, type Report, suggest } from "../config/problems.ts";
 import type { ConditionsSpec } from "../config/rule-schema.ts";
 import { asObject, listOf } from "../model/json.ts";
 import { Shape } from "../model/shape.ts";
+import { allowsTable } from "../model/tables.ts";
 import { aboutArgument, BindingError, conditionsOf, isReference } from "./bind-constraint.ts";
 import { destinationQuantity } from "./budget.ts";
 import { type Catalog, spendArguments, type Tool } from "./catalog.ts";
@@ -135,6 +136,7 @@ function checkClause(
 
   for (const field of spec.fields ?? [])
     reporting([...path, "fields"], report, () => checkResultField(tool, field));
+  checkConfinement(config, agent, tool, clause, path, report);
   const { plan, approval } = spec;
   for (const key of tool.kind === "tool" ? [] : (["fields", "rows", "preview", "plan"] as const)) {
     if (spec[key] !== undefined)
@@ -177,6 +179,43 @@ function checkClause(
   }
 }
 
+/** A misspelt table would leave the real one open. */
+function checkConfinement(
+  config: Config,
+  agent: Agent,
+  tool: Tool,
+  { spec }: Clause,
+  path: Path,
+  report: Report,
+): void {
+  for (const key of ["columns", "where"] as const) {
+    for (const table of Object.keys(spec[key] ?? {})) {
+      if (config.spec.servers[tool.server]?.postgres === undefined)
+        report(
+          [...path, key],
+          `\`${key}\` is for postgres servers, and this rule names ${tool.id}.`,
+          "Remove it.",
+        );
+      else if (spec.tables && !allowsTable(spec.tables, table))
+        report(
+          [...path, key, table],
+          `${table} is not among this rule's \`tables\`.`,
+          suggest(table, spec.tables),
+        );
+    }
+  }
+  for (const [table, filter] of Object.entries(spec.where ?? {})) {
+    if (Object.keys(filter).length === 0)
+      report(
+        [...path, "where", table],
+        "This filter names no column.",
+        "Write, for example, { tenant: $user.tenant }.",
+      );
+    for (const [column, equals] of Object.entries(filter))
+      reporting([...path, "where", table, column], report, () => checkOperands(agent, { equals }, undefined));
+  }
+}
+
 /** What binding cannot see at load, when no input has a value yet. */
 function checkOperands(agent: Agent, spec: ConditionsSpec, shape: Shape | undefined): void {
   const { equals, min, max, under, host, domain, within } = spec;
@@ -214,12 +253,13 @@ function checkOperands(agent: Agent, spec: ConditionsSpec, shape: Shape | undefi
 }
 
 function typeOfReference(agent: Agent, reference: string): ScalarType | undefined {
-  if (reference === "$user.id") return "string";
+  if (reference === "$user.id" || reference === "$user.tenant") return "string";
   if (agent.findable.includes(reference)) return undefined;
   const name = reference.replace(/^\$input\./, "");
   if (!agent.inputs.has(name)) {
     const known = [
       "$user.id",
+      "$user.tenant",
       ...agent.findable,
       ...[...agent.inputs.keys()].map((input) => `$input.${input}`),
     ];

@@ -1,6 +1,6 @@
 import { suggest } from "../config/problems.ts";
 import type { InputType } from "../config/schema.ts";
-import type { Inputs } from "../model/grant.ts";
+import type { Actor, Inputs } from "../model/grant.ts";
 import { canonicalJson, isNumeric, listOf, own, type Scalar } from "../model/json.ts";
 import { FOUND } from "../model/objects.ts";
 import { RequestError } from "../model/request-error.ts";
@@ -8,6 +8,8 @@ import { shorten } from "../model/text.ts";
 import type { Lookup } from "./bind-constraint.ts";
 import { typeOfScalar } from "./fit.ts";
 import type { Agent } from "./workflow.ts";
+
+export type Person = Pick<Actor, "user" | "tenant">;
 
 /** The run's inputs with `added`. An input is set once; giving the same value again changes nothing. */
 export function addInputs(agent: Agent, held: Inputs, added: Inputs = {}): Inputs {
@@ -48,9 +50,16 @@ function hasType(value: Scalar | Scalar[], type: InputType): boolean {
 }
 
 /** `open` is only for showing a step that is not entered yet: what the run may still find is then left unbound. */
-export function lookupIn(inputs: Inputs, user: string, open = false): Lookup {
+export function lookupIn(inputs: Inputs, { user, tenant }: Person, open = false): Lookup {
   return (reference) => {
     if (reference === "$user.id") return [user];
+    if (reference === "$user.tenant") {
+      if (tenant !== undefined) return [tenant];
+      throw new RequestError(
+        "user_not_allowed",
+        `This step needs a tenant, and ${shorten(user, 64)} has none.`,
+      );
+    }
     const value = own(inputs, reference.replace(/^\$input\./, ""));
     if (value === undefined && reference.startsWith(FOUND)) return open ? undefined : [];
     if (value === undefined)

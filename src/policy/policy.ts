@@ -100,8 +100,8 @@ export class Policy {
 
   /** The user's roles ∩ the step's rules ∩ the declared tools, narrowed to `requested`. */
   scopeFor(actor: Actor, step: Step, inputs: Inputs, requested?: AllowSpec, open = false): SealedScope {
-    const { roles } = this.identify(actor);
-    const lookup = lookupIn(inputs, actor.user, open);
+    const { roles, tenant } = this.identify(actor);
+    const lookup = lookupIn(inputs, { user: actor.user, tenant }, open);
     try {
       const key = canonicalJson([actor.agent, step.name, roles, step.references.map(lookup)]);
       let ceiling = this.#scopes.get(key);
@@ -111,7 +111,7 @@ export class Policy {
         ceiling = sealScope(scopeOf(rules.map((rule) => grantedPermit(rule, step.ttlMs, bindings))));
         this.#scopes.set(key, ceiling);
       }
-      return requested ? sealScope(this.narrow(ceiling.permits, requested, inputs, actor.user)) : ceiling;
+      return requested ? sealScope(this.narrow(ceiling.permits, requested, inputs, actor)) : ceiling;
     } catch (error) {
       if (error instanceof BindingError)
         throw new RequestError("invalid_input", `${error.message} ${error.fix}`, step.source);
@@ -121,9 +121,10 @@ export class Policy {
     }
   }
 
-  narrow(ceiling: Scope, requested: AllowSpec, inputs: Inputs, user: string): Scope {
+  narrow(ceiling: Scope, requested: AllowSpec, inputs: Inputs, actor: Actor): Scope {
+    const person = { user: actor.user, tenant: this.identify(actor).tenant };
     try {
-      return narrowScope(ceiling, requested, this.catalog, { lookup: lookupIn(inputs, user) });
+      return narrowScope(ceiling, requested, this.catalog, { lookup: lookupIn(inputs, person) });
     } catch (error) {
       throw error instanceof BindingError
         ? new RequestError("invalid_input", `${error.message} ${error.fix}`)

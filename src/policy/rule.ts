@@ -10,6 +10,7 @@ import type { Shape } from "../model/shape.ts";
 import { DAY_MS, HOUR_MS, MINUTE_MS } from "../model/time.ts";
 import { aboutArgument, BindingError, bindConstraint, type Lookup } from "./bind-constraint.ts";
 import type { Catalog, Tool } from "./catalog.ts";
+import { bindConfinement } from "./confine.ts";
 import { checkTypes } from "./fit.ts";
 
 export interface Clause {
@@ -105,6 +106,7 @@ export function statedPermit(
         rows,
         bytes,
         scan,
+        ...bindConfinement(spec, bindings.lookup),
         calls,
         preview_only: preview && true,
         plans,

@@ -22,7 +22,7 @@ export interface Step {
   ask?: boolean;
   delegate: boolean;
   rules: Map<string, Rule>;
-  /** Each `$input.NAME` and `$user.id` that its rules use. */
+  /** Each `$input.NAME`, `$user.id` and `$user.tenant` that its rules use. */
   references: string[];
 }
 
@@ -78,9 +78,9 @@ export function compileAgent(
 function compileStep(agent: string, name: string, spec: StepSpec, config: Config, catalog: Catalog): Step {
   const path = ["agents", agent, "steps", name];
   const references = new Set<string>();
-  for (const { args = {}, plan } of Object.values(spec.allow)) {
+  for (const { args = {}, where = {}, plan } of Object.values(spec.allow)) {
     if (plan) references.add(plan);
-    mapScalars(args as Json, (value) => {
+    mapScalars([args, where] as Json, (value) => {
       if (isReference(value)) references.add(value);
       return value;
     });

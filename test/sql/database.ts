@@ -3,7 +3,10 @@ import { randomBytes } from "node:crypto";
 import { DEFAULT_LIMITS } from "../../src/model/limits.ts";
 import { Redactor } from "../../src/model/secrets.ts";
 import { Cancellation } from "../../src/upstreams/caller.ts";
+import { Catalogue } from "../../src/upstreams/postgres/catalogue.ts";
+import { Database } from "../../src/upstreams/postgres/database.ts";
 import { PostgresServer } from "../../src/upstreams/postgres/server.ts";
+import { planSetup } from "../../src/upstreams/postgres/setup.ts";
 import { psql } from "../support/postgres.ts";
 
 export const HAS_POSTGRES = Boolean(process.env.TEST_POSTGRES_URL);
@@ -26,6 +29,17 @@ export class TestDatabase {
 
   get url() {
     return this.urlOf(this.reader);
+  }
+
+  /** Runs the SQL that Remit prints for these rules, and returns what it still finds wrong. */
+  async setUp(...needs: object[]) {
+    this.admin((await this.plan(needs)).sql.join("\n"));
+    return (await this.plan(needs)).faults;
+  }
+
+  async plan(needs: object[], url = this.url) {
+    const database = new Database(url, 30_000, String);
+    return planSetup(needs, new Catalogue(database)).finally(() => database.close());
   }
 
   admin(sql: string) {

@@ -112,6 +112,21 @@ describe.skipIf(!HAS_POSTGRES)("running a statement, with no parser before it", 
     await expect.poll(() => running("many"), { timeout: 20_000 }).toBe("0");
   });
 
+  test("scan caps the rows that the planner expects to read, not those it returns", async () => {
+    const permit = { scan: 100 };
+    expect((await db.query("SELECT body FROM notes WHERE id = 7", permit)).rows).toEqual([["note 7"]]);
+    expect((await db.query("SELECT * FROM notes LIMIT 5", permit)).rows).toHaveLength(5);
+    expect((await db.query("EXPLAIN ANALYZE SELECT 1", permit)).columns).toEqual(["QUERY PLAN"]);
+    for (const sql of [
+      "SELECT * FROM notes WHERE body = 'note 7'",
+      "SELECT count(*) FROM notes",
+      "SELECT * FROM notes ORDER BY body LIMIT 1",
+      "SELECT count(*) FROM generate_series(1, 50) a, generate_series(1, 50) b",
+      "EXPLAIN (ANALYZE) SELECT * FROM notes",
+    ])
+      await expect(db.query(sql, permit), sql).rejects.toMatchObject({ code: "query_not_allowed" });
+  });
+
   test("a time-out ends the statement", async () => {
     const hasty = upstreamAt(database.url, 300);
     const ending = await hasty.query("SELECT pg_sleep(50)").catch((error) => ({ error: error.message }));

@@ -18,11 +18,12 @@ export async function doctor(options: CommonOptions & PersonOptions & { timeout:
 
 function describe({ servers, findings }: Checkup): string[] {
   return [
-    ...servers.flatMap(({ server, tools, headers, findings }) => [
+    ...servers.flatMap(({ server, tools, headers, findings, sql }) => [
       `${server}: ${findings.length === 0 ? "ok" : "not ok"}` +
         (tools === undefined ? "" : `, offers ${plural(tools, "tool")}`) +
         (headers.length === 0 ? "" : ` (headers: ${headers.join(", ")})`),
       ...findings.flatMap(describeFinding),
+      ...(sql?.split("\n").map((line) => `      ${line}`) ?? []),
     ]),
     ...(findings.length === 0 ? [] : ["Rules and files:", ...findings.flatMap(describeFinding)]),
   ];

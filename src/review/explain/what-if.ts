@@ -141,7 +141,10 @@ class Trial {
   #permitFor(tool: Tool): Permit | undefined {
     const { step, scope } = this.#capability;
     const rule = step.rules.get(tool.id);
-    const lookup = lookupIn(this.call.inputs, this.call.user);
+    const lookup = lookupIn(this.call.inputs, {
+      user: this.call.user,
+      tenant: this.policy.identify(this.call).tenant,
+    });
     return (
       scope.permits.get(tool.id) ??
       (rule && grantedPermit(rule, step.ttlMs, { lookup, folder: this.policy.config.folderOf(step.path) }))
