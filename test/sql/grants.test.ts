@@ -81,8 +81,11 @@ describe.skipIf(!HAS_POSTGRES)("from a superuser's URL to a filtered grant", () 
   test("a narrowed grant and a sub-agent keep the filter, and cannot state their own", async () => {
     const allow = { "db.query": { rows: 1 } };
     expect(await ids(await start("bob", { allow }))).toEqual([3]);
-    const { token } = await start("bob");
-    const child = await remit.request("POST /v1/grants", { token, body: { objective: "count", allow } });
+    const { token, grant } = await start("bob");
+    const child = await remit.request(`POST /v1/grants/${grant}/delegations`, {
+      token,
+      body: { objective: "count", allow },
+    });
     expect(child.status, child.text).toBe(201);
     expect(await ids(child.body)).toEqual([3]);
     const wider = { "db.query": { where: { "public.customers": { tenant: "acme" } } } };
