@@ -13,7 +13,7 @@ import type { HeldLabel } from "../model/labels.ts";
 import { FOUND } from "../model/objects.ts";
 import { stateOf } from "../model/plan.ts";
 import type { GrantRecord, GrantRefusedRecord } from "../model/records.ts";
-import { RequestError } from "../model/request-error.ts";
+import { RequestError, superseded } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
 import { rfc3339 } from "../model/time.ts";
 import { checkAsserted } from "../policy/identify.ts";
@@ -293,6 +293,8 @@ export class Broker {
         throw new RequestError("revoked", `The ${verdict.by.kind} ${verdict.by.id} is revoked.`);
       case "run_ended":
         throw new RequestError("run_ended", "This run has ended.");
+      case "superseded":
+        throw superseded();
       case "overtaken":
         return undefined;
     }

@@ -1,7 +1,7 @@
 import { bindingsOf, type Grant, type Inputs, lineageOf } from "../model/grant.ts";
 import { type Json, parseJson, stringifyJson } from "../model/json.ts";
 import { labelHolders } from "../model/labels.ts";
-import { RequestError } from "../model/request-error.ts";
+import { RequestError, superseded } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Step } from "../policy/workflow.ts";
@@ -86,6 +86,7 @@ export class Delegations {
         once,
         record,
       });
+      if (verdict.kind === "superseded") throw superseded();
       if (verdict.kind === "parent_ended")
         throw new RequestError("revoked", `The parent's grant has ended: ${verdict.why}.`);
       if (verdict.kind === "too_many")

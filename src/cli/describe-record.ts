@@ -72,7 +72,11 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
         `by ${record.by}`,
       ];
     case "policy":
-      return ["policy", record.policy];
+      return [
+        "policy",
+        record.policy,
+        record.by && `applied by ${record.by}, ending ${record.ended} of the live grants`,
+      ];
     case "key_rotation":
       return [
         "new key",

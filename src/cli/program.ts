@@ -58,8 +58,32 @@ program
   .option("--port <number>", "0 picks a free port", readPort, 7410)
   .option("--host <address>", "the address to listen on", "127.0.0.1")
   .option("--allow-host <name>", "a host name under which Remit is reached; repeatable", collect)
-  .addHelpText("after", examples("serve --port 7410", "serve --host 0.0.0.0 --allow-host remit.internal"))
+  .option("--tls-cert <file>", "serve HTTPS with this PEM certificate chain")
+  .option("--tls-key <file>", "its private key")
+  .option(
+    "--trusted-proxy <range>",
+    "serve only this address or CIDR range, which ends TLS; repeatable",
+    collect,
+  )
+  .addOption(
+    new Option("--drain <duration>", "on a stop signal, how long requests in progress get")
+      .argParser(readDuration)
+      .default(3000, "3s"),
+  )
+  .option("--drain-delay <duration>", "before that, how long to serve on while /readyz fails", readDuration)
+  .addHelpText(
+    "after",
+    examples(
+      "serve --port 7410",
+      "serve --host 0.0.0.0 --allow-host remit.internal --trusted-proxy 10.0.0.0/24",
+    ),
+  )
   .action(run(async () => (await import("./commands/serve.ts")).serve));
+
+program
+  .command("apply")
+  .description("put these files in force on every node, and end the grants that they no longer cover")
+  .action(run(async () => (await import("./commands/apply.ts")).apply));
 
 program
   .command("stdio")

@@ -1,6 +1,7 @@
 import { PlanBook } from "../broker/approvals/plan-book.ts";
-import { loadConfig, readDeploymentName } from "../config/load.ts";
+import { type Config, loadConfig, readDeploymentName } from "../config/load.ts";
 import { stateFolderOf } from "../config/state.ts";
+import { configInForce } from "../deployment/applied.ts";
 import { State } from "../deployment/state.ts";
 import type { CommonOptions } from "./output.ts";
 
@@ -44,6 +45,14 @@ export function withPlans<Result>(
   options: StateOptions,
   work: (book: PlanBook) => Promise<Result>,
 ): Promise<Result> {
-  const { spec } = loadConfig(options.config);
-  return changeState(options, ({ store }) => work(new PlanBook(store, spec)));
+  const files = loadConfig(options.config);
+  return changeState(options, async ({ store }) =>
+    work(new PlanBook(store, (await configInForce(files, store.settings)).spec)),
+  );
+}
+
+/** The applied configuration or, until there is one, the files. */
+export function readConfigInForce(options: CommonOptions): Promise<Config> {
+  const files = loadConfig(options.config);
+  return withState(options, ({ store }) => configInForce(files, store.settings));
 }

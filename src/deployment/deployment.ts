@@ -6,6 +6,7 @@ import { Delegations } from "../broker/delegations.ts";
 import { Scopes } from "../broker/scopes.ts";
 import { Tokens } from "../broker/tokens.ts";
 import { programFiles } from "../config/launch.ts";
+import { type Config, loadConfig } from "../config/load.ts";
 import type { Pins } from "../config/lock.ts";
 import { Anomalies } from "../gateway/anomalies.ts";
 import { Authenticator } from "../gateway/authenticate.ts";
@@ -19,15 +20,19 @@ import { NewRecipientsStage } from "../gateway/stages/new-recipients.ts";
 import { PolicyStage } from "../gateway/stages/policies.ts";
 import { ReleaseStage } from "../gateway/stages/release.ts";
 import { ScreenStage } from "../gateway/stages/screen.ts";
-import { listSome, messageOf } from "../model/text.ts";
+import { listSome, messageOf, plural } from "../model/text.ts";
 import type { Courier } from "../notices/courier.ts";
-import { Policy } from "../policy/policy.ts";
+import { contentOf, Policy } from "../policy/policy.ts";
+import { applyPolicy, isUnseen, readApplied, type Version } from "./applied.ts";
 import { Identities } from "./identities.ts";
 import { pinsFrom, readPins, rememberPins, writeLock } from "./pins.ts";
-import { openSite, type Site, type SiteOptions } from "./site.ts";
+import { openState, type Site, type SiteOptions, siteOn } from "./site.ts";
+import type { State } from "./state.ts";
 
 const CHECKPOINT_EVERY_MS = 5000;
 const LOCK_POLL_MS = 500;
+/** A server that takes longer is compared with its pins when it does answer, before any call reaches it. */
+const SURVEY_MS = 5000;
 
 /** Broker and gateway, put together for one configuration. Every door opens onto one of these. */
 export class Deployment {
@@ -50,6 +55,7 @@ export class Deployment {
     readonly site: Site,
     public policy: Policy,
     hashKey: string,
+    private readonly options: SiteOptions,
   ) {
     const { config, state, upstreams, redactor, log } = site;
     const { store } = state;
@@ -61,7 +67,7 @@ export class Deployment {
     this.plans = new PlanBook(store, config.spec);
     this.broker = new Broker(store, this.tokens, this.scopes, this.plans, this.identities.runUsers, current);
     this.delegations = new Delegations(store, this.broker, this.scopes, current);
-    this.authenticator = new Authenticator(this.tokens, store.grants, this.scopes, current);
+    this.authenticator = new Authenticator(this.tokens, store, this.scopes, current);
     const evidence = new Evidence(hashKey, redactor);
     this.evidence = evidence;
 
@@ -98,15 +104,64 @@ export class Deployment {
     watchFile(config.lockPath, { interval: LOCK_POLL_MS, persistent: false }, this.#followLock);
   }
 
-  static async open(options: SiteOptions): Promise<Deployment> {
-    let deployment: Deployment | undefined;
-    const site = await openSite({ ...options, userTokenOf: async (run) => deployment?.userTokenOf(run) });
+  /** Opens the files, or the applied version if that has replaced them. It stays at that version: see Node. */
+  static async open(given: SiteOptions): Promise<Deployment> {
+    const own = loadConfig(given.config);
+    // Whoever could edit these files would have the next start apply them.
+    const ownPaths = [...own.files, ...own.policyFiles].map(({ path }) => path);
+    const options = { ...given, protect: [...(given.protect ?? []), ...ownPaths, own.lockPath] };
+    const state = await openState(own, options);
     try {
-      const { config, state, upstreams } = site;
-      const pins =
-        (await readPins(config, state.store.settings)) ?? pinsFrom(config, await upstreams.survey());
-      const policy = await register(site, pins);
-      deployment = new Deployment(site, policy, await state.hashKey());
+      const { settings } = state.store;
+      const applied = await readApplied(settings, own.folder);
+      if (!applied || (await isUnseen(own, settings)))
+        return await Deployment.#build(state, own, options, applied ? applyOwn : registerOwn);
+      const deployment = await Deployment.#following(state, applied, options);
+      if (contentOf(own, (await readPins(own, settings)) ?? new Map()) !== deployment.policy.content)
+        deployment.site.log(
+          `Following the applied configuration, ${applied.id}, not the files here. \`remit apply\` puts those in force.`,
+        );
+      return deployment;
+    } catch (error) {
+      await state.close();
+      throw error;
+    }
+  }
+
+  /** The version that is applied now, on the same state. Retire one of the two, and close the other. */
+  async successor(): Promise<Deployment> {
+    const { state, config } = this.site;
+    const applied = (await readApplied(state.store.settings, config.folder)) as Version;
+    return Deployment.#following(state, applied, this.options);
+  }
+
+  static #following(state: State, { config, pins }: Version, options: SiteOptions): Promise<Deployment> {
+    return Deployment.#build(
+      state,
+      config,
+      options,
+      async ({ launches }) => new Policy(config, launches, pins),
+    );
+  }
+
+  static async #build(
+    state: State,
+    config: Config,
+    options: SiteOptions,
+    policyOf: (site: Site) => Promise<Policy>,
+  ): Promise<Deployment> {
+    let deployment: Deployment | undefined;
+    const site = siteOn(state, config, {
+      ...options,
+      userTokenOf: async (run) => deployment?.userTokenOf(run),
+    });
+    try {
+      deployment = new Deployment(
+        site,
+        await policyOf(site),
+        await state.hashKey(),
+        options,
+      );
       await deployment.#anomalies.load();
       if (site.noticeTargets.size > 0) {
         const { Courier } = await import("../notices/courier.ts");
@@ -114,15 +169,15 @@ export class Deployment {
       }
       return deployment;
     } catch (error) {
-      await site.close();
+      await (deployment?.retire() ?? site.release());
       throw error;
     }
   }
 
-  /** Compares the servers that answer within `waitMs` with the pins, and says which tools are withheld. */
-  async surveyServers(waitMs: number): Promise<void> {
+  /** Compares the servers that answer in time with the pins, and says which tools are withheld. */
+  async surveyServers(): Promise<void> {
     const { config, upstreams, log } = this.site;
-    await Promise.race([upstreams.survey(), sleep(waitMs, undefined, { ref: false })]);
+    await Promise.race([upstreams.survey(), sleep(SURVEY_MS, undefined, { ref: false })]);
     const seen = Object.keys(config.spec.servers).flatMap((server) => {
       const lastSeen = upstreams.lastSeenOf(server);
       return lastSeen ? [[server, lastSeen] as const] : [];
@@ -141,15 +196,21 @@ export class Deployment {
   }
 
   async close(): Promise<void> {
+    await this.retire();
+    await this.site.state.checkpoint().catch(this.#complain);
+    await this.site.state.close();
+  }
+
+  /** Closes all but the state. */
+  async retire(): Promise<void> {
     clearInterval(this.#checkpoints);
     unwatchFile(this.site.config.lockPath, this.#followLock);
-    await Promise.all([this.site.upstreams.close(), this.#courier?.close(), this.#anomalies.close()]);
-    await this.site.state.checkpoint().catch(this.#complain);
-    await this.site.close();
+    await Promise.all([this.site.release(), this.#courier?.close(), this.#anomalies.close()]);
   }
 
   readonly #followLock = async (): Promise<void> => {
     try {
+      if (await this.site.state.store.settings.get("applied")) return;
       const pins = await readPins(this.site.config, this.site.state.store.settings);
       if (!pins || !existsSync(this.site.config.lockPath)) return;
       this.policy = await register(this.site, pins);
@@ -159,6 +220,24 @@ export class Deployment {
   };
 
   readonly #complain = (error: unknown): void => this.site.log(messageOf(error));
+}
+
+async function registerOwn(site: Site): Promise<Policy> {
+  const { config, state, upstreams } = site;
+  return register(
+    site,
+    (await readPins(config, state.store.settings)) ?? pinsFrom(config, await upstreams.survey()),
+  );
+}
+
+async function applyOwn(site: Site): Promise<Policy> {
+  const { config, launches, state, log } = site;
+  const policy = new Policy(config, launches, (await readPins(config, state.store.settings)) as Pins);
+  const ended = await applyPolicy(site, policy, "a starting node");
+  log(
+    `These files are new, and are now applied as ${policy.version}. That ended ${plural(ended ?? 0, "live grant")}.`,
+  );
+  return policy;
 }
 
 /** Nothing is written until the policy is known to be sound. */

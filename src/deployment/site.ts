@@ -25,6 +25,8 @@ export interface SiteOptions {
   config: string;
   /** Default: REMIT_STATE, else a folder named after the deployment in the user's data folder. */
   state?: string;
+  /** Refuse to make a new, empty state. */
+  mustExist?: boolean;
   /** What `${NAME}` refers to, before the state folder's secrets. Default: the process's environment. */
   variables?: Variables;
   /** Further files that no path argument may change. */
@@ -49,15 +51,33 @@ export interface Site {
   state: State;
   upstreams: Upstreams;
   log(line: string): void;
+  /** Closes all but the state, which the next version goes on with. */
+  release(): Promise<void>;
   close(): Promise<void>;
 }
 
 export async function openSite(options: SiteOptions): Promise<Site> {
   const config = loadConfig(options.config);
+  const state = await openState(config, options);
+  try {
+    return siteOn(state, config, options);
+  } catch (error) {
+    await state.close();
+    throw error;
+  }
+}
+
+export function openState({ spec }: Config, options: SiteOptions): Promise<State> {
+  return State.open(
+    stateFolderOf(() => spec.name, options.state),
+    options,
+  );
+}
+
+export function siteOn(state: State, config: Config, options: SiteOptions): Site {
   if (options.functions) checkFunctions(config, options.functions);
-  const stateFolder = stateFolderOf(() => config.spec.name, options.state);
   const redactor = new Redactor();
-  const variables = withSecrets(config, variablesOf(stateFolder, options.variables), redactor);
+  const variables = withSecrets(config, variablesOf(state.folder, options.variables), redactor);
   const launches = resolveLaunches(config, variables, redactor);
   const noticeTargets = resolveNoticeTargets(config, variables, redactor);
   const decisionPoints = resolveDecisionPoints(config, variables, redactor).map(
@@ -66,7 +86,6 @@ export async function openSite(options: SiteOptions): Promise<Site> {
   const reviewers = resolveReviewers(config, variables, redactor);
   const write = options.log ?? ((line: string) => process.stderr.write(`${line}\n`));
   const log = (line: string): void => void write(makeVisible(redactor.text(line)));
-  const state = await State.open(stateFolder);
   const vault = new Vault(state.store.credentials, state.sealer);
   const upstreams = new Upstreams(
     launches.values(),
@@ -74,9 +93,9 @@ export async function openSite(options: SiteOptions): Promise<Site> {
     options.functions,
   );
   const stopFollowing = followSecretFiles({ config, launches, redactor, upstreams, log }, variables);
-  const close = (): Promise<void> => {
+  const release = async (): Promise<void> => {
     stopFollowing();
-    return Promise.all([upstreams, ...decisionPoints].map((part) => part.close())).then(() => state.close());
+    await Promise.all([upstreams, ...decisionPoints].map((part) => part.close()));
   };
   return {
     config,
@@ -89,6 +108,7 @@ export async function openSite(options: SiteOptions): Promise<Site> {
     state,
     upstreams,
     log,
-    close,
+    release,
+    close: () => release().then(() => state.close()),
   };
 }

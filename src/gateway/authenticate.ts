@@ -1,13 +1,12 @@
 import { LRUCache } from "lru-cache";
 import type { Scopes } from "../broker/scopes.ts";
 import { ExpiredToken, type Tokens } from "../broker/tokens.ts";
-import type { AllowSpec } from "../config/rule-schema.ts";
-import { bindingsOf, type Grant, type SealedScope } from "../model/grant.ts";
+import type { Grant, SealedScope } from "../model/grant.ts";
 import { Refusal } from "../model/refusal.ts";
-import { RequestError } from "../model/request-error.ts";
-import { covers } from "../model/scope.ts";
+import { superseded } from "../model/request-error.ts";
+import { coversGrant, NOT_COVERED } from "../policy/coverage.ts";
 import type { Policy } from "../policy/policy.ts";
-import type { GrantStore } from "../store/store.ts";
+import type { Store } from "../store/store.ts";
 import { Capability, grantEnded } from "./capability.ts";
 
 /** A token that does not open the gateway. If Remit issued it, the refusal is recorded under its grant. */
@@ -27,7 +26,7 @@ export class Authenticator {
 
   constructor(
     private readonly tokens: Tokens,
-    private readonly grants: GrantStore,
+    private readonly store: Store,
     private readonly scopes: Scopes,
     private readonly policy: () => Policy,
   ) {}
@@ -40,7 +39,7 @@ export class Authenticator {
   async verify(token: string): Promise<Capability | Rejection> {
     let grant: Grant | undefined;
     try {
-      grant = await this.grants.grant((await this.tokens.verifyGrant(token)).grant);
+      grant = await this.store.grants.grant((await this.tokens.verifyGrant(token)).grant);
       if (!grant)
         throw new Refusal("token_invalid", "the token names no grant.", { reason: "unknown_grant" });
       const capability = await this.load(grant);
@@ -50,7 +49,7 @@ export class Authenticator {
       if (!(error instanceof Refusal)) throw error;
       return new Rejection(
         error,
-        error instanceof ExpiredToken ? await this.grants.grant(String(error.claims.grant)) : grant,
+        error instanceof ExpiredToken ? await this.store.grants.grant(String(error.claims.grant)) : grant,
       );
     }
   }
@@ -59,26 +58,18 @@ export class Authenticator {
   async load(grant: Grant): Promise<Capability> {
     const policy = this.policy();
     const scope = await this.scopes.get(grant.scopeHash);
-    if (grant.policy !== policy.version && !(await this.#isCovered(grant, scope, policy))) {
-      const why = "the configuration no longer allows it";
-      await this.grants.end(grant, why);
-      throw grantEnded(why);
-    }
+    if (grant.policy !== policy.version) await this.#checkCovered(grant, scope, policy);
     const capability = new Capability(grant, scope, policy);
-    capability.learn(await this.grants.standing(grant.id));
+    capability.learn(await this.store.grants.standing(grant.id));
     return capability;
   }
 
-  async #isCovered(grant: Grant, scope: SealedScope, policy: Policy): Promise<boolean> {
-    try {
-      const inputs = bindingsOf((await this.grants.run(grant.run)) ?? { inputs: {} });
-      const step = policy.step(grant.agent, grant.step);
-      if (grant.delegation && !step.delegate) return false;
-      const allowed = policy.scopeFor(grant, step, inputs, grant.requested as AllowSpec | undefined);
-      return policy.agent(grant.agent).budget?.id === grant.budget && covers(allowed.permits, scope.permits);
-    } catch (error) {
-      if (error instanceof RequestError) return false;
-      throw error;
-    }
+  async #checkCovered(grant: Grant, scope: SealedScope, policy: Policy): Promise<void> {
+    const { grants, settings } = this.store;
+    // The grant may be of the newer version, which a node that lags cannot judge.
+    if (((await settings.get("applied")) ?? policy.version) !== policy.version) throw superseded();
+    if (coversGrant(policy, grant, await grants.run(grant.run), scope.permits)) return;
+    await grants.end(grant, NOT_COVERED);
+    throw grantEnded(NOT_COVERED);
   }
 }

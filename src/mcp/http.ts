@@ -55,11 +55,25 @@ export class McpEndpoint {
   readonly #sessions: HttpSessions;
   readonly #resumptions: Resumptions;
 
-  constructor(private readonly deployment: Deployment) {
+  /** Requests in progress that only wait for notifications. */
+  listening = 0;
+
+  /** It takes the sessions over from the `earlier` version's endpoint, so that answers still reach its calls. */
+  constructor(
+    private readonly deployment: Deployment,
+    earlier?: McpEndpoint,
+  ) {
     this.#door = { deployment, watcher: new Watcher(deployment) };
     this.#remoteRuns = new RemoteRuns(this.#door);
-    this.#sessions = new HttpSessions(deployment.evidence, deployment.policy.limits.sessions);
-    this.#resumptions = new Resumptions(deployment.policy.limits);
+    this.#sessions = earlier
+      ? earlier.#sessions
+      : new HttpSessions(deployment.evidence, deployment.policy.limits.sessions);
+    this.#resumptions = earlier ? earlier.#resumptions : new Resumptions(deployment.policy.limits);
+    if (earlier) earlier.#door.watcher.close({ listsChanged: true });
+  }
+
+  knows({ headers }: IncomingMessage): boolean {
+    return this.deployment.authenticator.known(bearerToken(headers.authorization)) !== undefined;
   }
 
   /** The bearer is a grant's token or, at a `remote` resource, the user's access token. */
@@ -104,7 +118,7 @@ export class McpEndpoint {
     } catch (error) {
       const refusal = error instanceof StoreError ? gateway.refusalFor(error) : error;
       if (refusal instanceof Refusal) return turnAway(responder, refusal, id, token, remote);
-      if (remote && error instanceof RequestError) return refuseRun(responder, error, token, remote);
+      if (error instanceof RequestError) return refuseRun(responder, error, token, remote);
       responder.fail(
         error instanceof ProtocolError ? 400 : 500,
         id,
@@ -137,6 +151,8 @@ export class McpEndpoint {
     // Only in the stateless revision does hanging up mean "cancel".
     if (envelope) response.on("close", () => exchange.outlet && exchange.cancellation.cancel());
     else session.begin(id, exchange.cancellation);
+    const listens = Number(method === "subscriptions/listen");
+    this.listening += listens;
     try {
       const answered = await (hosted
         ? answerInRun(hosted.run, { door: hosted.door, exchange, id, params }, method)
@@ -159,6 +175,7 @@ export class McpEndpoint {
       const status = !envelope ? 200 : error.code === RPC_ERROR.methodNotFound ? 404 : 400;
       return { status, message: { jsonrpc: "2.0", id, error: error.error } };
     } finally {
+      this.listening -= listens;
       exchange.outlet = undefined;
       if (!envelope) session.finish(id);
     }
@@ -224,10 +241,10 @@ function refuseRun(
   responder: Responder,
   { code, status, message }: RequestError,
   token: string,
-  remote: RemoteResource,
+  remote: RemoteResource | undefined,
 ): void {
   const isLapsed = code === "login_expired";
-  if (isLapsed || code === "insufficient_scope")
+  if (remote && (isLapsed || code === "insufficient_scope"))
     responder.headers = ["www-authenticate", remoteChallenge(remote, token, isLapsed ? undefined : code)];
   responder.fail(isLapsed ? 401 : status, null, { code: RPC_ERROR.refused, message, data: { code } });
 }

@@ -1,7 +1,9 @@
 /** JSON-RPC as callers send it, and Remit's answers. */
+
 import { isNumeric, isObject, type Json, JsonDepthError, type JsonObject, parseJson } from "../model/json.ts";
 import { RPC_ERROR } from "../model/protocol.ts";
 import { REFUSAL_KEY, type Refusal } from "../model/refusal.ts";
+import { RequestError } from "../model/request-error.ts";
 
 export interface Message {
   /** Absent for a notification. */
@@ -34,6 +36,8 @@ export class ProtocolError extends Error {
 /** An unexpected failure leaves as one generic error, and the operator gets the rest. */
 export function errorFor(error: unknown, log: (line: string) => void): JsonObject {
   if (error instanceof ProtocolError) return error.error;
+  if (error instanceof RequestError)
+    return { code: RPC_ERROR.refused, message: error.message, data: { code: error.code } };
   log(`Internal error: ${error instanceof Error ? error.stack : error}`);
   return { code: RPC_ERROR.internal, message: "Internal error." };
 }

@@ -1,8 +1,10 @@
 /** MCP over stdio, for one client in a hosted run. Nothing but JSON-RPC is written to the output. */
+
 import type { Readable, Writable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Deployment } from "../deployment/deployment.ts";
 import type { HostedRun } from "../deployment/hosted-run.ts";
+import type { Node } from "../deployment/node.ts";
 import { type JsonObject, stringifyJson } from "../model/json.ts";
 import { readLines } from "../upstreams/lines.ts";
 import { answerInRun } from "./hosted-answer.ts";
@@ -10,7 +12,7 @@ import { HostedTools } from "./hosted-tools.ts";
 import { errorFor, isRequest, type Message, readMessages, requestTooLarge } from "./messages.ts";
 import { envelopeOf, take } from "./methods.ts";
 import { idFromEdges } from "./oversized.ts";
-import type { Door } from "./request.ts";
+import type { Answer, Door } from "./request.ts";
 import { Exchange, type Outlet, Session } from "./session.ts";
 import { translate } from "./translate.ts";
 import { Watcher } from "./watcher.ts";
@@ -20,24 +22,21 @@ const RENEW_POLL_MS = 500;
 const DRAIN_MS = 2500;
 
 export class StdioDoor {
-  readonly #door: Door;
+  #door: Door;
   readonly #session: Session;
   readonly #renewals: NodeJS.Timeout;
   #answering = 0;
 
   constructor(
-    private readonly deployment: Deployment,
-    private readonly run: HostedRun,
+    private readonly node: Node,
+    private run: HostedRun,
     input: Readable,
     private readonly output: Writable,
   ) {
-    const host = new HostedTools(deployment, run);
-    this.#door = { deployment, watcher: new Watcher(deployment), host, isLocal: true };
+    const { deployment } = node;
     this.#session = new Session(run.capability);
-    run.onChange = (capability) => {
-      this.#session.capability = capability;
-    };
-    this.#renewals = setInterval(() => void run.keepAlive(), RENEW_POLL_MS).unref();
+    this.#door = this.#doorOn(deployment, new Watcher(deployment));
+    this.#renewals = setInterval(() => void this.run.keepAlive(), RENEW_POLL_MS).unref();
 
     const { request_bytes } = deployment.policy.limits;
     readLines(
@@ -48,6 +47,23 @@ export class StdioDoor {
       (head, tail) =>
         this.#send({ id: idFromEdges(head, tail), error: requestTooLarge(request_bytes).error }),
     );
+  }
+
+  /** Keeps the client's session, under another version of the configuration. */
+  follow(deployment: Deployment, run: HostedRun): void {
+    this.run.onChange = undefined;
+    this.run = run;
+    this.#door = this.#doorOn(deployment, this.#door.watcher);
+  }
+
+  #doorOn(deployment: Deployment, watcher: Watcher): Door {
+    const host = new HostedTools(deployment, this.run);
+    watcher.follow(deployment, host);
+    this.run.onChange = (capability) => {
+      this.#session.capability = capability;
+    };
+    this.run.onChange(this.run.capability);
+    return { deployment, watcher, host, isLocal: true };
   }
 
   /** Gives the calls in progress a moment to finish. */
@@ -66,14 +82,14 @@ export class StdioDoor {
 
   async #onLine(line: string): Promise<void> {
     try {
-      const received = readMessages(line, this.deployment.policy.limits.json_depth);
+      const received = readMessages(line, this.#door.deployment.policy.limits.json_depth);
       const replies = (await Promise.all([received].flat().map((message) => this.#receive(message)))).filter(
         (reply) => reply !== undefined,
       );
       if (replies.length > 0)
         this.output.write(`${stringifyJson(Array.isArray(received) ? replies : replies[0])}\n`);
     } catch (error) {
-      this.#send({ id: null, error: errorFor(error, this.deployment.site.log) });
+      this.#send({ id: null, error: errorFor(error, this.#door.deployment.site.log) });
     }
   }
 
@@ -90,13 +106,17 @@ export class StdioDoor {
     try {
       const exchange = new Exchange(session, this.#send, envelopeOf(params));
       session.begin(id, exchange.cancellation);
-      const answered = await answerInRun(this.run, { door: this.#door, exchange, id, params }, method);
+      const work = (): Promise<Answer> =>
+        answerInRun(this.run, { door: this.#door, exchange, id, params }, method);
+      const answered = await (counts ? this.node.serveCaughtUp(work) : work()).catch((error: unknown) =>
+        this.#door.deployment.gateway.refusalFor(error),
+      );
       exchange.outlet = undefined;
       return exchange.cancellation.cancelled
         ? undefined
         : { jsonrpc: "2.0", id, ...translate(answered, method, params, exchange.stateless) };
     } catch (error) {
-      return { jsonrpc: "2.0", id, error: errorFor(error, this.deployment.site.log) };
+      return { jsonrpc: "2.0", id, error: errorFor(error, this.#door.deployment.site.log) };
     } finally {
       session.finish(id);
       this.#answering -= counts;

@@ -24,7 +24,14 @@ export class Watcher {
   #ticksWaited = 0;
   #isPolling = false;
 
-  constructor(private readonly deployment: Deployment) {
+  constructor(private deployment: Deployment) {
+    this.follow(deployment);
+  }
+
+  /** Goes on under another version of the configuration, in which `host` has the clients' run. */
+  follow(deployment: Deployment, host?: Host): void {
+    this.deployment = deployment;
+    for (const watch of this.#states.keys()) watch.host = host;
     deployment.site.upstreams.onListChanged = (server, method) => {
       for (const { session, notify } of this.#states.keys())
         if (session.capability.permitsOn(server).length > 0) notify(method);
@@ -52,9 +59,20 @@ export class Watcher {
     await Promise.all(watched.map(([watch, earlier]) => this.#compare(watch, earlier)));
   }
 
-  close(): void {
+  close({ listsChanged = false } = {}): void {
     clearInterval(this.#timer);
-    for (const watch of this.#states.keys()) watch.end();
+    for (const watch of this.#states.keys()) {
+      if (listsChanged) this.#announce(watch);
+      watch.end();
+    }
+    this.#states.clear();
+  }
+
+  #announce({ session, notify }: Watch, tools = true): void {
+    const { others } = session.capability.policy.catalog;
+    if (tools) notify(LIST_CHANGES.toolsListChanged);
+    if (others.some(({ kind }) => kind === "prompt")) notify(LIST_CHANGES.promptsListChanged);
+    if (others.some(({ kind }) => kind === "resource")) notify(LIST_CHANGES.resourcesListChanged);
   }
 
   async #tick(): Promise<void> {
@@ -70,12 +88,7 @@ export class Watcher {
     const later = this.#stateOf(watch);
     this.#states.set(watch, later);
     const state = await later;
-    if (state !== (await earlier)) {
-      const { others } = watch.session.capability.policy.catalog;
-      if (!watch.host?.listsAsBefore(watch.session)) watch.notify(LIST_CHANGES.toolsListChanged);
-      if (others.some(({ kind }) => kind === "prompt")) watch.notify(LIST_CHANGES.promptsListChanged);
-      if (others.some(({ kind }) => kind === "resource")) watch.notify(LIST_CHANGES.resourcesListChanged);
-    }
+    if (state !== (await earlier)) this.#announce(watch, !watch.host?.listsAsBefore(watch.session));
     if (state === undefined) watch.end();
   }
 

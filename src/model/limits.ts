@@ -6,6 +6,8 @@ export const DEFAULT_LIMITS = {
   result_bytes: 64 * MIB,
   json_depth: 128,
   calls_in_flight: 1024,
+  /** Of any kind, at any door. */
+  requests_in_flight: 4096,
   /** MCP sessions over HTTP, and open streams of notifications. */
   sessions: 10_000,
   upstream_processes: 64,

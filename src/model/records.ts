@@ -147,7 +147,7 @@ export type JournalRecord =
           >)
         | { kind: "approver"; approver: string; key: string; endorsement?: string; by: string }
         | { kind: "revocation" | "restoration"; target: RevocationTarget; by: string }
-        | { kind: "policy"; policy: string }
+        | { kind: "policy"; policy: string; by?: string; ended?: number }
         | { kind: "key_rotation"; key: string; compromised: boolean; by: string }
         | { kind: "reseal" | "move"; by: string }
         | { kind: "recovery"; by: string; grants: number; plans: number; runs: number }

@@ -21,7 +21,10 @@ const STATUS = {
   plan_changed: 409,
   request_too_large: 413,
   idempotency_key_reused: 422,
+  overloaded: 429,
   issuer_unavailable: 503,
+  configuration_outdated: 503,
+  draining: 503,
 } as const;
 
 export type RequestErrorCode = keyof typeof STATUS;
@@ -39,4 +42,12 @@ export class RequestError extends Error {
   get status(): number {
     return STATUS[this.code];
   }
+}
+
+/** For work that began under one version of the configuration, when another is applied. */
+export function superseded(): RequestError {
+  return new RequestError(
+    "configuration_outdated",
+    "Another configuration has just been applied. Try again.",
+  );
 }

@@ -6,7 +6,7 @@ import { collectProblems } from "../config/problems.ts";
 import type { AllowSpec } from "../config/rule-schema.ts";
 import { type Actor, type Grant, type Inputs, type SealedScope, sealScope } from "../model/grant.ts";
 import { contentId } from "../model/ids.ts";
-import { canonicalJson, own } from "../model/json.ts";
+import { canonicalJson, type JsonObject, own } from "../model/json.ts";
 import type { Limits } from "../model/limits.ts";
 import { RequestError } from "../model/request-error.ts";
 import { type Permit, type Scope, scopeOf } from "../model/scope.ts";
@@ -23,6 +23,21 @@ import { compileLayers } from "./layers/compile.ts";
 import { narrowScope } from "./narrow.ts";
 import { clausePath, grantedPermit } from "./rule.ts";
 import { type Agent, compileAgent, reachableSteps, type Step } from "./workflow.ts";
+
+/** A version of the configuration, as the store keeps it. */
+export interface Content {
+  /** The one of `files` that names the others. */
+  main: string;
+  files: Record<string, string>;
+  pins: Record<string, JsonObject>;
+}
+
+export function contentOf(config: Config, pins: Pins): string {
+  const files = Object.fromEntries(
+    [...config.files, ...config.policyFiles].map((file) => [file.name, file.text]),
+  );
+  return canonicalJson({ main: config.main.name, files, pins: Object.fromEntries(pins) } satisfies Content);
+}
 
 /** One version of the configuration with its pins: everything that a decision depends on, but for state. */
 export class Policy {
@@ -49,10 +64,7 @@ export class Policy {
     readonly pins: Pins,
   ) {
     const { spec } = config;
-    const files = Object.fromEntries(
-      [...config.files, ...config.policyFiles].map((file) => [file.name, file.text]),
-    );
-    this.content = canonicalJson({ files, pins: Object.fromEntries(pins) });
+    this.content = contentOf(config, pins);
     this.version = contentId("pol", this.content);
     this.limits = spec.limits;
     this.catalog = new Catalog(config, launches, pins);

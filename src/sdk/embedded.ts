@@ -1,4 +1,5 @@
 /** The backend of `open`: the broker and the gateway, called directly. */
+
 import { attest, findPlan } from "../broker/approvals/decide.ts";
 import { viewPlan } from "../broker/approvals/view.ts";
 import type { IssuedGrant } from "../broker/broker.ts";
@@ -6,7 +7,8 @@ import type { Asker } from "../broker/delegations.ts";
 import { confirmRequest, declineRequest, readRequest } from "../broker/requests.ts";
 import { ConfigError, suggest } from "../config/problems.ts";
 import { offerRequestTool, recordRequest } from "../deployment/capability-requests.ts";
-import { Deployment } from "../deployment/deployment.ts";
+import type { Deployment } from "../deployment/deployment.ts";
+import { Node } from "../deployment/node.ts";
 import type { SiteOptions } from "../deployment/site.ts";
 import { Rejection } from "../gateway/authenticate.ts";
 import type { Client } from "../gateway/call.ts";
@@ -28,27 +30,25 @@ export interface OpenOptions<Name extends string = string> extends Omit<SiteOpti
   agent: Name;
 }
 
-const SURVEY_WAIT_MS = 5000;
-
 export async function embeddedBackend(config: string, { agent, ...site }: OpenOptions): Promise<Backend> {
-  const deployment = await Deployment.open({ ...site, config, functions: site.functions ?? {} });
+  const node = await Node.open({ ...site, config, functions: site.functions ?? {} });
   try {
-    const { agents } = deployment.policy;
+    const { agents } = node.deployment.policy;
     if (!agents.has(agent))
       throw new ConfigError({
         cause: `There is no agent "${agent}".`,
         fix: suggest(String(agent), agents.keys()),
       });
-    await deployment.surveyServers(SURVEY_WAIT_MS);
+    await node.deployment.surveyServers();
   } catch (error) {
-    await deployment.close();
+    await node.close();
     throw error;
   }
-  return backendOn(deployment, agent);
+  node.follow();
+  return backendOn(node, agent);
 }
 
-function backendOn(deployment: Deployment, agent: string): Backend {
-  const { broker, delegations, authenticator, gateway, plans } = deployment;
+function backendOn(node: Node, agent: string): Backend {
   let isClosed = false;
 
   function checkOpen(): void {
@@ -57,7 +57,7 @@ function backendOn(deployment: Deployment, agent: string): Backend {
 
   /** Holds a value to the limits that HTTP would. */
   function bounded(value: Json): Json {
-    const { request_bytes, json_depth } = deployment.policy.limits;
+    const { request_bytes, json_depth } = node.deployment.policy.limits;
     const text = stringifyJson(value);
     if (Buffer.byteLength(text) > request_bytes)
       throw new RequestError(
@@ -69,33 +69,35 @@ function backendOn(deployment: Deployment, agent: string): Backend {
 
   function errorFor(thrown: unknown): unknown {
     if (thrown instanceof JsonDepthError) return new RequestError("invalid_request", thrown.message);
-    const error = thrown instanceof StoreError ? gateway.refusalFor(thrown) : thrown;
+    const error = thrown instanceof StoreError ? node.deployment.gateway.refusalFor(thrown) : thrown;
     return error instanceof Refusal
       ? new RefusalError(refusalText(error), asObject(refusalMeta(error)[REFUSAL_KEY]))
       : error;
   }
 
   /** The caller gets a copy: a schema or a list in the answer may be the policy's own. */
-  async function answer<Answer>(work: () => Promise<Answer>): Promise<Answer> {
+  async function answer<Answer>(work: (deployment: Deployment) => Promise<Answer>): Promise<Answer> {
     checkOpen();
     try {
-      return toJson((await work()) ?? null) as Answer;
+      return toJson((await node.serveCaughtUp(work)) ?? null) as Answer;
     } catch (error) {
       throw errorFor(error);
     }
   }
 
-  function delegatorAs(askerOf: () => Promise<Asker>): Delegator {
+  function delegatorAs(askerOf: (deployment: Deployment) => Promise<Asker>): Delegator {
     return {
       delegate: (id, manifest, idempotencyKey) =>
-        answer(async () => {
-          const asker = await askerOf();
+        answer(async (deployment) => {
+          const { delegations, authenticator } = deployment;
+          const asker = await askerOf(deployment);
           const parent = await delegations.find(asker, id);
           // Ends a grant that the configuration no longer allows.
           await authenticator.load(parent);
           return delegations.delegate(asker, parent, { body: bounded(manifest), idempotencyKey });
         }),
-      artifact: (child) => answer(async () => delegations.read(await askerOf(), child)),
+      artifact: (child) =>
+        answer(async (deployment) => deployment.delegations.read(await askerOf(deployment), child)),
     };
   }
 
@@ -103,45 +105,55 @@ function backendOn(deployment: Deployment, agent: string): Backend {
     const session = {};
     let loaded: Capability | undefined;
 
-    const known = (): Capability | undefined => (loaded?.policy === deployment.policy ? loaded : undefined);
+    const known = ({ policy }: Deployment): Capability | undefined =>
+      loaded?.policy === policy ? loaded : undefined;
 
-    async function load(): Promise<Capability> {
+    async function load(deployment: Deployment): Promise<Capability> {
+      const { delegations, authenticator, gateway } = deployment;
       const stored = await delegations.find({ agent }, grant.grant);
       const capability = await authenticator.load(stored).catch(async (error: unknown) => {
         throw error instanceof Refusal ? await gateway.reject(new Rejection(error, stored)) : error;
       });
-      loaded = known() ?? capability;
+      loaded = known(deployment) ?? capability;
       return loaded;
     }
 
-    async function live(): Promise<Capability> {
-      const capability = known() ?? (await load());
-      const refusal = await gateway.checkLive(capability);
+    async function live(deployment: Deployment): Promise<Capability> {
+      const capability = known(deployment) ?? (await load(deployment));
+      const refusal = await deployment.gateway.checkLive(capability);
       if (refusal) throw refusal;
       return capability;
     }
 
     return {
-      ...delegatorAs(async () => ({ agent, holds: (await live()).grant })),
+      ...delegatorAs(async (deployment) => ({ agent, holds: (await live(deployment)).grant })),
       grant,
       list: () =>
-        answer(async () => gateway.listTools(await live()).map((tool) => translateDefinition(tool, false))),
-      finish: (artifact) => answer(async () => delegations.finish((await live()).grant, bounded(artifact))),
+        answer(async (deployment) =>
+          deployment.gateway
+            .listTools(await live(deployment))
+            .map((tool) => translateDefinition(tool, false)),
+        ),
+      finish: (artifact) =>
+        answer(async (deployment) =>
+          deployment.delegations.finish((await live(deployment)).grant, bounded(artifact)),
+        ),
       async call(name, args, { idempotencyKey, signal }) {
         checkOpen();
         const cancellation = new Cancellation();
         const cancel = (): void => cancellation.cancel();
         signal?.addEventListener("abort", cancel);
-        try {
-          const capability = known() ?? (await load());
+        const send = async (deployment: Deployment): Promise<Reply | Refusal> => {
+          const capability = known(deployment) ?? (await load(deployment));
           const tool = capability.policy.catalog.named(name);
           const meta = idempotencyKey === undefined ? undefined : { [IDEMPOTENCY_KEY]: idempotencyKey };
           const call = { name, tool, args: bounded(args ?? {}), meta };
-          const answered = await gateway.call(
-            capability,
-            call,
-            new Program(capability, session, cancellation),
-          );
+          return deployment.gateway.call(capability, call, new Program(capability, session, cancellation));
+        };
+        try {
+          const answered = await (known(node.deployment) && !node.lagging
+            ? node.serve(send)
+            : node.serveCaughtUp(send));
           if (!(answered instanceof Refusal)) return resultOf(translate(answered, "tools/call", {}, false));
           signal?.throwIfAborted();
           throw answered;
@@ -158,22 +170,22 @@ function backendOn(deployment: Deployment, agent: string): Backend {
   return {
     ...delegatorAs(async () => ({ agent })),
     start: (body, idempotencyKey) =>
-      answer(() => broker.startRun({ agent, body: bounded(body), idempotencyKey })),
+      answer(({ broker }) => broker.startRun({ agent, body: bounded(body), idempotencyKey })),
     enter: (run, body, idempotencyKey) =>
-      answer(() => broker.enterStep(run, { agent, body: bounded(body), idempotencyKey })),
-    renew: (run) => answer(() => broker.renew(run, { agent, body: {} })),
-    describe: (run) => answer(() => broker.describeRun(agent, run)),
-    end: (run) => answer(() => broker.endRun(agent, run)),
-    requestTool: (run) => answer(() => offerRequestTool(deployment, agent, run)),
-    request: (run, body) => answer(() => recordRequest(deployment, agent, run, bounded(body))),
-    plan: (id) => answer(async () => viewPlan(await findPlan(plans, id, agent))),
+      answer(({ broker }) => broker.enterStep(run, { agent, body: bounded(body), idempotencyKey })),
+    renew: (run) => answer(({ broker }) => broker.renew(run, { agent, body: {} })),
+    describe: (run) => answer(({ broker }) => broker.describeRun(agent, run)),
+    end: (run) => answer(({ broker }) => broker.endRun(agent, run)),
+    requestTool: (run) => answer((deployment) => offerRequestTool(deployment, agent, run)),
+    request: (run, body) => answer((deployment) => recordRequest(deployment, agent, run, bounded(body))),
+    plan: (id) => answer(async ({ plans }) => viewPlan(await findPlan(plans, id, agent))),
     confirm: (id, body) =>
-      answer(async () => {
+      answer(async ({ plans }) => {
         const { hash } = readRequest(confirmRequest, body);
         return viewPlan(await attest(plans, id, agent, by, { verdict: "approve" }, hash));
       }),
     decline: (id, body) =>
-      answer(async () =>
+      answer(async ({ plans }) =>
         viewPlan(
           await attest(plans, id, agent, by, { verdict: "reject", ...readRequest(declineRequest, body) }),
         ),
@@ -181,7 +193,7 @@ function backendOn(deployment: Deployment, agent: string): Backend {
     access,
     close() {
       isClosed = true;
-      return deployment.close();
+      return node.close();
     },
   };
 }

@@ -66,6 +66,8 @@ export type IssueVerdict =
   | { kind: "issued"; standing: Standing }
   | { kind: "revoked"; by: RevocationTarget }
   | { kind: "run_ended" }
+  /** The grant's version of the configuration is not the applied one. */
+  | { kind: "superseded" }
   /** Another request changed the run, or claimed the idempotency key, first. */
   | { kind: "overtaken" };
 
@@ -161,7 +163,7 @@ export interface Delegation {
 export type DelegationVerdict =
   | { kind: "issued"; standing: Standing }
   | { kind: "parent_ended"; why: string }
-  | { kind: "too_many" | "overtaken" };
+  | { kind: "too_many" | "overtaken" | "superseded" };
 
 export interface Artifact {
   content: string;
@@ -288,7 +290,17 @@ export interface CredentialStore {
   remove(server: string): Promise<boolean>;
 }
 
-export type SettingName = "pins" | "hash_key" | "data_keys" | "archive_cut" | "exported_at" | "closed";
+export interface Application {
+  version: string;
+  content: string;
+  /** Whether a live grant may go on. It does no I/O. */
+  covers(grant: Grant, run: Run, scopeText: string): boolean;
+  /** Why the others end. */
+  why: string;
+  record: Extract<JournalRecord, { kind: "policy" }>;
+}
+
+export type SettingName = "pins" | "hash_key" | "applied" | "data_keys" | "archive_cut" | "exported_at" | "closed";
 
 export interface SettingStore {
   get(name: SettingName): Promise<string | undefined>;
@@ -305,4 +317,6 @@ export interface SettingStore {
   /** Keeps a version of the configuration, and writes the record unless it is already the current one. */
   registerPolicy(version: string, content: string, record: JournalRecord): Promise<void>;
   policy(version: string): Promise<string | undefined>;
+  /** Keeps the version, marks it as applied and ends what it does not cover. Returns how many; undefined if it was applied. */
+  apply(application: Application): Promise<number | undefined>;
 }

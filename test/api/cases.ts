@@ -53,6 +53,7 @@ const tokens = { ...all(401), parent: 403, child: 403, otherRun: 403 };
 
 export const CASES: Record<string, Case> = {
   "GET /healthz": { outcomes: all(200) },
+  "GET /readyz": { outcomes: all(200) },
   "GET /.well-known/jwks.json": { outcomes: all(200) },
   "GET /.well-known/oauth-protected-resource/mcp/{agent}": {
     outcomes: all(200),

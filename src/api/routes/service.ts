@@ -7,14 +7,20 @@ import { type Route, route } from "../route.ts";
 export const SERVICE_ROUTES: Route[] = [
   route("GET /healthz", {
     name: "checkHealth",
-    summary: "Check that the store answers",
+    summary: "Check that the process is alive",
     access: "anyone",
     status: 200,
     reply: z.object({ status: z.literal("ok") }),
-    async handle({ deployment }) {
-      await deployment.site.state.store.keys.current();
-      return { status: "ok" as const };
-    },
+    handle: async () => ({ status: "ok" as const }),
+  }),
+  // The server has already answered 503 if it is not.
+  route("GET /readyz", {
+    name: "checkReadiness",
+    summary: "Check that the node reaches the store, runs the applied configuration and is not stopping",
+    access: "anyone",
+    status: 200,
+    reply: z.object({ status: z.literal("ok"), policy: z.string().describe("The configuration's version.") }),
+    handle: async ({ deployment }) => ({ status: "ok" as const, policy: deployment.policy.version }),
   }),
   route("GET /.well-known/jwks.json", {
     name: "getKeys",

@@ -1,18 +1,17 @@
 import { budgetUse } from "../../broker/usage.ts";
-import { loadConfig } from "../../config/load.ts";
 import { suggest } from "../../config/problems.ts";
 import { own } from "../../model/json.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { fileBudget } from "../../policy/budget.ts";
 import { type CommonOptions, print, usageError } from "../output.ts";
 import { table } from "../table.ts";
-import { withState } from "../with-state.ts";
+import { readConfigInForce, withState } from "../with-state.ts";
 
 export async function budget(
   options: CommonOptions & { run?: string },
   name: string | undefined,
 ): Promise<void> {
-  const config = loadConfig(options.config);
+  const config = await readConfigInForce(options);
   const { budgets, agents } = config.spec;
   if (name !== undefined && !own(budgets, name))
     throw usageError(`There is no budget "${name}".`, suggest(name, Object.keys(budgets)));

@@ -56,7 +56,9 @@ export async function pin(
       changes.length === 0
         ? "No tool has changed."
         : `${plural(changes.length, "change")} ${accepted ? "pinned" : "not pinned"}.`;
-    await print(options, { changes, failures, accepted }, summary);
+    const waits = accepted && changes.length > 0 && (await state.store.settings.get("applied"));
+    const next = waits ? ["`remit apply` puts them in force."] : [];
+    await print(options, { changes, failures, accepted }, summary, ...next);
     if (failures.length > 0 || (changes.length > 0 && !accepted)) process.exitCode = EXIT.finding;
   } finally {
     await site.close();

@@ -4,8 +4,9 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { loadConfig } from "../../config/load.ts";
 import { suggest } from "../../config/problems.ts";
-import { Deployment } from "../../deployment/deployment.ts";
+import type { Deployment } from "../../deployment/deployment.ts";
 import { HostedRun, type Hosting } from "../../deployment/hosted-run.ts";
+import { Node } from "../../deployment/node.ts";
 import { checkUnattended } from "../../deployment/unattended.ts";
 import { StdioDoor } from "../../mcp/stdio.ts";
 import { listSome } from "../../model/text.ts";
@@ -34,12 +35,12 @@ export async function stdio(options: StdioOptions): Promise<void> {
   const scratch = options.unattended && !isKept ? mkdtempSync(join(tmpdir(), "remit-job-")) : undefined;
   const stopped = Promise.race([stopSignal(), parentGone()]);
   try {
-    const deployment = await Deployment.open({
+    const node = await Node.open({
       config: options.config,
       state: scratch,
       protect: options.journal ? [resolve(options.journal)] : [],
     });
-    await serveClient(deployment, options, !scratch, stopped).finally(() => deployment.close());
+    await serveClient(node, options, !scratch, stopped).finally(() => node.close());
   } finally {
     if (scratch) rmSync(scratch, { recursive: true, force: true });
     process.stdin.destroy();
@@ -47,19 +48,26 @@ export async function stdio(options: StdioOptions): Promise<void> {
 }
 
 async function serveClient(
-  deployment: Deployment,
+  node: Node,
   options: StdioOptions,
   stateLasts: boolean,
   stopped: Promise<void>,
 ): Promise<void> {
-  const hosting = hostingFor(deployment.policy, options);
-  if (options.unattended) checkUnattended(deployment.policy, hosting, stateLasts);
-  const run = await HostedRun.attach(deployment, hosting);
+  const attach = (deployment: Deployment): Promise<HostedRun> => {
+    const hosting = hostingFor(deployment.policy, options);
+    if (options.unattended) checkUnattended(deployment.policy, hosting, stateLasts);
+    return HostedRun.attach(deployment, hosting);
+  };
+  let run = await attach(node.deployment);
   const journal =
-    options.journal && new JournalFile(options.journal, deployment.site, () => run.capability.grant.run);
+    options.journal && new JournalFile(options.journal, node.deployment.site, () => run.capability.grant.run);
   // A client that has gone must not take the gateway down before its servers are stopped.
   process.stdout.removeAllListeners("error").on("error", () => {});
-  const door = new StdioDoor(deployment, run, process.stdin, process.stdout);
+  const door = new StdioDoor(node, run, process.stdin, process.stdout);
+  node.follow(async (next) => {
+    run = await attach(next);
+    door.follow(next, run);
+  });
   await Promise.race([stopped, once(process.stdin, "end").catch(() => {})]);
   await door.close();
   if (journal) await journal.close();

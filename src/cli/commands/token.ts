@@ -1,12 +1,11 @@
 import { MAX_TOKEN_LIFE_MS } from "../../broker/keys.ts";
 import { type Principal, Tokens } from "../../broker/tokens.ts";
-import { loadConfig } from "../../config/load.ts";
 import { suggest } from "../../config/problems.ts";
 import { own } from "../../model/json.ts";
 import { HOUR_MS } from "../../model/time.ts";
 import { hasUnlistedUsers } from "../../policy/identify.ts";
 import { type CommonOptions, print, usageError } from "../output.ts";
-import { operatorName, withState } from "../with-state.ts";
+import { operatorName, readConfigInForce, withState } from "../with-state.ts";
 
 interface TokenOptions extends CommonOptions {
   agent?: string;
@@ -25,7 +24,7 @@ export async function token(options: TokenOptions): Promise<void> {
       "Add --agent NAME, --operator, --auditor or --approver USER.",
     );
   if (ttl > MAX_TOKEN_LIFE_MS) throw usageError("A credential lives 24h at most.", "Lower --ttl.");
-  const { spec } = loadConfig(options.config);
+  const { spec } = await readConfigInForce(options);
   const { name, agents, users } = spec;
   if (agent !== undefined && !Object.hasOwn(agents, agent))
     throw usageError(`There is no agent "${agent}".`, suggest(agent, Object.keys(agents)));

@@ -1,16 +1,19 @@
 /** A real deployment of the example shop in a temporary folder, and the parties that use it. */
+
 import { randomBytes } from "node:crypto";
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { listen } from "../../api/server.ts";
+import { openTransport } from "../../api/transport.ts";
 import { currentKey, enrol, Signatory } from "../../broker/approvals/approver-keys.ts";
 import { signDecision } from "../../broker/approvals/artifact.ts";
 import { submitSignature } from "../../broker/approvals/decide.ts";
 import type { IssuedGrant } from "../../broker/broker.ts";
 import type { Principal } from "../../broker/tokens.ts";
-import { Deployment } from "../../deployment/deployment.ts";
+import type { Deployment } from "../../deployment/deployment.ts";
+import { Node } from "../../deployment/node.ts";
 import type { Plan } from "../../model/plan.ts";
 import { IMPLEMENTATION } from "../../model/protocol.ts";
 import { MINUTE_MS } from "../../model/time.ts";
@@ -83,10 +86,11 @@ export async function withStage<Result>(work: (stage: Stage) => Promise<Result>)
     writeFileSync(join(folder, "calls.log"), "");
 
     const variables = { SHOP_KEY: randomBytes(24).toString("hex") };
-    const deployment = await Deployment.open({ config, state: join(folder, "state"), variables });
-    cleanUps.unshift(() => deployment.close());
-    const { url, close } = await listen(deployment, { host: "127.0.0.1", port: 0, allowedHosts: [] });
-    const stage = new Stage(deployment, url, folder);
+    const node = await Node.open({ config, state: join(folder, "state"), variables });
+    cleanUps.unshift(() => node.close());
+    const address = { host: "127.0.0.1", port: 0, allowedHosts: [] };
+    const { url, close } = await listen(node, openTransport(address), address);
+    const stage = new Stage(node.deployment, url, folder);
     cleanUps.unshift(() => stage.agent.close(), close);
     return await work(stage);
   } finally {

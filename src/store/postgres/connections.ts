@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { messageOf } from "../../model/text.ts";
+import { queueOverflow } from "../queue.ts";
 import { StoreError } from "../store.ts";
 
 const CONNECT_MS = 2000;
@@ -66,6 +67,8 @@ export class Connections {
   async #withPool<Result>(use: (pool: pg.Pool) => Promise<Result>): Promise<Result> {
     if (this.#silence) throw this.#silence;
     const pool = this.#pool;
+    const overflow = queueOverflow(pool.waitingCount);
+    if (overflow) throw overflow;
     try {
       return await use(pool);
     } catch (error) {

@@ -4,6 +4,7 @@ import { windowMsOf } from "../../model/meters.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import { DAY_MS } from "../../model/time.ts";
 import { followStoreClock } from "../clock.ts";
+import { queueOverflow } from "../queue.ts";
 import type { Ruling } from "../sql/engine.ts";
 import type { Admission } from "../store.ts";
 import { type Connections, isAboutData } from "./connections.ts";
@@ -41,6 +42,8 @@ export class Lane {
 
   admit(admission: Admission): Promise<Ruling> {
     return new Promise((resolve, reject) => {
+      const overflow = queueOverflow(this.#waiting.length);
+      if (overflow) return reject(overflow);
       this.#waiting.push({ admission, resolve, reject });
       void this.drained();
     });

@@ -1,6 +1,7 @@
 import { type Grant, lineageOf } from "../../model/grant.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import type { Artifact, Delegation, DelegationStore, DelegationVerdict } from "../store.ts";
+import { isSuperseded } from "./apply.ts";
 import type { Engine } from "./engine.ts";
 import { insertGrant } from "./insert-grant.ts";
 import { ADD_LABEL, labelRow } from "./labels.ts";
@@ -12,6 +13,7 @@ export class SqlDelegations implements DelegationStore {
 
   delegate({ parent, grant, scope, mostLive, once, record }: Delegation): Promise<DelegationVerdict> {
     return this.engine.transact(grant.run, async (transaction): Promise<DelegationVerdict> => {
+      if (await isSuperseded(transaction, grant.policy)) return { kind: "superseded" };
       const { ended, revokedServers } = await readStanding(transaction, parent);
       if (ended) return { kind: "parent_ended", why: ended };
       if ((await countLive(transaction, exceptApprovals(below(`${grant.run}/`)))) > mostLive)

@@ -9,6 +9,7 @@ import {
 import { parseJson, stringifyJson } from "../../model/json.ts";
 import type { JournalRecord } from "../../model/records.ts";
 import type { GrantStore, Issue, IssueVerdict, Once } from "../store.ts";
+import { isSuperseded } from "./apply.ts";
 import { type Engine, EVERYTHING, type Sql, type Transaction } from "./engine.ts";
 import { insertGrant } from "./insert-grant.ts";
 import { cancelPlansOf, withdrawSignaturesOf } from "./plans.ts";
@@ -134,6 +135,7 @@ async function issueIn(
   transaction: Transaction,
   { run, grant, scope, replaces, keepsChildren, once, record }: Issue,
 ): Promise<IssueVerdict> {
+  if (await isSuperseded(transaction, grant.policy)) return { kind: "superseded" };
   const bar = await barOn(transaction, grant);
   if (bar) return { kind: "revoked", by: bar };
   if (replaces) {

@@ -1,6 +1,7 @@
 import type { Standing } from "../../model/grant.ts";
 import { newId } from "../../model/ids.ts";
 import { emptyHead, type JournalRecord } from "../../model/records.ts";
+import { queueOverflow } from "../queue.ts";
 import { appendBlock, appendToRoot } from "./blocks.ts";
 import type { Database } from "./database.ts";
 import type { DiskSync } from "./disk-sync.ts";
@@ -50,6 +51,8 @@ export class Commits {
    */
   run<Result>(operation: (group: Group) => Result | Promise<Result>, durable = true): Promise<Result> {
     return new Promise((resolve, reject) => {
+      const overflow = queueOverflow(this.#waiting.length);
+      if (overflow) return reject(overflow);
       this.#waiting.push({ operation, durable, result: undefined, resolve, reject });
       // What must reach the disk gathers while the disk is busy, and then shares one commit and one sync.
       if (!durable || this.#syncs === 0) this.#schedule();
