@@ -57,7 +57,7 @@ export async function applyPolicy(site: Site, policy: Policy, by: string): Promi
   checkNoSecrets(site, policy);
   await checkSameDeployment(policy.config, settings);
   const scopes = new LRUCache<string, Scope>({ max: 256 });
-  const ended = await settings.apply({
+  const ended = await site.state.store.apply({
     version: policy.version,
     content: policy.content,
     covers(grant, run, scopeText) {

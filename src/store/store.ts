@@ -23,6 +23,11 @@ export interface Store {
   readonly settings: SettingStore;
   /** Whether this process is to do the upkeep that one node does for all, about every `everyMs`. */
   takeTurn(everyMs: number): Promise<boolean>;
+  /**
+   * Keeps a version of the configuration, marks it as applied, and ends the live grants that it does not cover.
+   * Returns how many, or undefined if it was already applied.
+   */
+  apply(application: Application): Promise<number | undefined>;
   /** Deletes what has outlived its use. */
   prune(): Promise<void>;
   close(): Promise<void>;
@@ -317,6 +322,4 @@ export interface SettingStore {
   /** Keeps a version of the configuration, and writes the record unless it is already the current one. */
   registerPolicy(version: string, content: string, record: JournalRecord): Promise<void>;
   policy(version: string): Promise<string | undefined>;
-  /** Keeps the version, marks it as applied and ends what it does not cover. Returns how many; undefined if it was applied. */
-  apply(application: Application): Promise<number | undefined>;
 }

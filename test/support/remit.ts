@@ -34,8 +34,8 @@ export class Remit {
 
   constructor(readonly project: Project) {}
 
-  async start() {
-    this.process = this.project.spawn("serve", "--port", "0", "--json");
+  async start(...options: string[]) {
+    this.process = this.project.spawn("serve", "--port", "0", "--json", ...options);
     const line = await this.process.firstLine();
     const { url } = JSON.parse(line);
     if (!url) throw new Error(`remit serve did not start: ${line}`);

@@ -1,6 +1,5 @@
 import type { JournalRecord } from "../../model/records.ts";
-import type { Application, SettingName, SettingStore } from "../store.ts";
-import { apply } from "./apply.ts";
+import type { SettingName, SettingStore } from "../store.ts";
 import type { Engine, Sql, Transaction } from "./engine.ts";
 
 export async function readSetting(sql: Sql, name: string): Promise<string | undefined> {
@@ -62,10 +61,6 @@ export class SqlSettings implements SettingStore {
       await writeSetting(transaction, "policy", version);
       transaction.records.push(record);
     });
-  }
-
-  apply(application: Application): Promise<number | undefined> {
-    return apply(this.engine, application);
   }
 
   async policy(version: string): Promise<string | undefined> {

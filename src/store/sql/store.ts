@@ -1,3 +1,4 @@
+import { apply } from "./apply.ts";
 import type { Store } from "../store.ts";
 import { SqlApprovers } from "./approvers.ts";
 import { SqlCalls } from "./calls.ts";
@@ -24,6 +25,7 @@ export function storeOn(engine: Engine): Store {
     credentials: new SqlCredentials(engine),
     settings: new SqlSettings(engine),
     takeTurn: (everyMs) => engine.takeTurn(everyMs),
+    apply: (application) => apply(engine, application),
     prune: () => pruneReplies(engine),
     close: () => engine.close(),
   };
