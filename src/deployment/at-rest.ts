@@ -1,4 +1,3 @@
-import { readApplied } from "./applied.ts";
 import { programFiles, resolveLaunch } from "../config/launch.ts";
 import { loadConfig } from "../config/load.ts";
 import { withSecrets } from "../config/secret-sources.ts";
@@ -6,6 +5,7 @@ import { variablesOf } from "../config/stored-secrets.ts";
 import { OwnFiles } from "../gateway/own-files.ts";
 import { Redactor } from "../model/secrets.ts";
 import { Policy } from "../policy/policy.ts";
+import { readApplied } from "./applied.ts";
 import { readPins } from "./pins.ts";
 import type { State } from "./state.ts";
 

@@ -113,14 +113,24 @@ test("every node follows, uncovered grants have ended when it returns, and the r
       return false;
     }
   };
-  await eventually(() => isRunning(shop.messages().find(({ params }) => params?.name === "slow"))).toBe(false);
+  await eventually(() => isRunning(shop.messages().find(({ params }) => params?.name === "slow"))).toBe(
+    false,
+  );
 });
 
 test.each([
   ["bad YAML", () => "version: [", "remit.yaml:1"],
-  ["a rule that cannot match", () => files().replace("shop.slow: {}", "shop.slow: { args: { no: 1 } }"), '"no"'],
+  [
+    "a rule that cannot match",
+    () => files().replace("shop.slow: {}", "shop.slow: { args: { no: 1 } }"),
+    '"no"',
+  ],
   ["a tool without a pin", () => files().replace("tools: {", "tools: { new: { effect: read },"), "remit pin"],
-  ["a literal secret", () => files({ env: "{ API_KEY: k-91f3a7c2e5 }" }), "remit.yaml:8: This holds a secret"],
+  [
+    "a literal secret",
+    () => files({ env: "{ API_KEY: k-91f3a7c2e5 }" }),
+    "remit.yaml:8: This holds a secret",
+  ],
   ["an unset variable", () => files({ env: '{ A: "${UNSET_HERE}" }' }), "UNSET_HERE is not set"],
   ["another deployment's name", () => files().replace("applying", "other"), 'deployment "applying"'],
 ])("%s changes nothing", async (_what, yaml, message) => {

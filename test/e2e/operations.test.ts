@@ -103,15 +103,18 @@ test("past REMIT_STORE_QUEUE, calls are refused and not sent", async () => {
   await expectAllowed(remit.call(grant, "shop__read"));
 });
 
-test.runIf(ON_POSTGRES)("without the database a node is alive and not ready, and comes back by itself", async () => {
-  const cluster = await Cluster.create();
-  onCleanup(() => cluster.remove());
-  const remit = await node({ env: { REMIT_DATABASE_URL: cluster.url } }).start();
-  await cluster.crash(async () => {
-    expect([await statusOf(remit, "/healthz"), await statusOf(remit, "/readyz")]).toEqual([200, 503]);
-  });
-  await eventually(() => statusOf(remit, "/readyz")).toBe(200);
-});
+test.runIf(ON_POSTGRES)(
+  "without the database a node is alive and not ready, and comes back by itself",
+  async () => {
+    const cluster = await Cluster.create();
+    onCleanup(() => cluster.remove());
+    const remit = await node({ env: { REMIT_DATABASE_URL: cluster.url } }).start();
+    await cluster.crash(async () => {
+      expect([await statusOf(remit, "/healthz"), await statusOf(remit, "/readyz")]).toEqual([200, 503]);
+    });
+    await eventually(() => statusOf(remit, "/readyz")).toBe(200);
+  },
+);
 
 test.skipIf(ON_POSTGRES).each([
   [["--host", "0.0.0.0"], "unencrypted"],

@@ -1,5 +1,5 @@
-import { apply } from "./apply.ts";
 import type { Store } from "../store.ts";
+import { apply } from "./apply.ts";
 import { SqlApprovers } from "./approvers.ts";
 import { SqlCalls } from "./calls.ts";
 import { SqlCredentials } from "./credentials.ts";
