@@ -72,13 +72,12 @@ export async function listen(
 
   function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = request.url === "/mcp" ? request.url : (request.url?.split("?")[0] ?? "");
-    // Probes come from anywhere, under any name, and tell nothing.
+    const objection = doors.sites.objection(request.headers);
+    if (objection) return Promise.reject(new RequestError("forbidden", objection));
     if (path === "/healthz") return doors.api(request, response);
     if (path === "/readyz") return checkReady().then(() => doors.api(request, response));
-    const objection = admits(request.socket)
-      ? doors.sites.objection(request.headers)
-      : "Remit is served only through its proxy (--trusted-proxy).";
-    if (objection) return Promise.reject(new RequestError("forbidden", objection));
+    if (!admits(request.socket))
+      return Promise.reject(new RequestError("forbidden", "Remit is served only through its proxy (--trusted-proxy)."));
     if (phase === "draining") return Promise.reject(draining());
 
     // A call with a token that was seen before waits for nothing: if an apply ended its grant, admission says so.
@@ -103,14 +102,12 @@ export async function listen(
       phase = "leaving";
       await sleep(drainDelay);
       phase = "draining";
-      const deadline = Date.now() + drain;
+      const deadline = performance.now() + drain;
+      doors.mcp.close();
       // The listener stays open meanwhile, so that liveness holds and a late request hears 503.
-      do {
-        doors.mcp.close();
-        await sleep(10);
-      } while (node.requests > 0 && Date.now() < deadline);
+      while (node.requests > 0 && performance.now() < deadline) await sleep(10);
       const idle = setInterval(() => server.closeIdleConnections(), 50);
-      const late = setTimeout(() => server.closeAllConnections(), deadline - Date.now());
+      const late = setTimeout(() => server.closeAllConnections(), deadline - performance.now());
       await once(server.close(), "close");
       clearInterval(idle);
       clearTimeout(late);

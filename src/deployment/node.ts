@@ -117,7 +117,7 @@ export class Node {
     const version = (await site.state.store.settings.get("applied")) ?? policy.version;
     if (version === policy.version) this.#lag = undefined;
     if (version === policy.version || this.#isClosed) return;
-    if (version === this.#lag?.version && Date.now() < this.#lag.retryAtMs) return;
+    if (version === this.#lag?.version && performance.now() < this.#lag.retryAtMs) return;
     let next: Deployment | undefined;
     try {
       next = await old.deployment.successor();
@@ -127,7 +127,7 @@ export class Node {
       if (version !== this.#lag?.version)
         for (const line of `Cannot load ${version}, and so serving nothing:\n${messageOf(error)}`.split("\n"))
           site.log(line);
-      this.#lag = { version, retryAtMs: error instanceof StoreError ? 0 : Date.now() + RELOAD_AFTER_MS };
+      this.#lag = { version, retryAtMs: error instanceof StoreError ? 0 : performance.now() + RELOAD_AFTER_MS };
       return;
     }
     this.#current = { deployment: next, users: 0 };

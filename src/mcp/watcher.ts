@@ -23,6 +23,7 @@ export class Watcher {
   readonly #timer = setInterval(() => void this.#tick(), POLL_MS).unref();
   #ticksWaited = 0;
   #isPolling = false;
+  #isClosed = false;
 
   constructor(private deployment: Deployment) {
     this.follow(deployment);
@@ -44,7 +45,9 @@ export class Watcher {
       return new Refusal("overloaded", `${most} streams are open (limits.sessions).`, {
         retryAfterSeconds: 5,
       });
-    this.#states.set(watch, this.#stateOf(watch));
+    // Its request was already under way when the door closed.
+    if (this.#isClosed) setImmediate(watch.end);
+    else this.#states.set(watch, this.#stateOf(watch));
     return undefined;
   }
 
@@ -60,6 +63,7 @@ export class Watcher {
   }
 
   close({ listsChanged = false } = {}): void {
+    this.#isClosed = true;
     clearInterval(this.#timer);
     for (const watch of this.#states.keys()) {
       if (listsChanged) this.#announce(watch);
