@@ -33,7 +33,8 @@ services:
       REMIT_MASTER_KEY: ${REMIT_MASTER_KEY:?}
     volumes: ["${REMIT_PROJECT:?}:/etc/remit:ro"]
     healthcheck:
-      test: [CMD, node, -e, "fetch('http://127.0.0.1:7410/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+      test:
+        [CMD, node, -e, "fetch('http://127.0.0.1:7410/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
       interval: 5s
 
   proxy:

@@ -77,7 +77,9 @@ export async function listen(
     if (path === "/healthz") return doors.api(request, response);
     if (path === "/readyz") return checkReady().then(() => doors.api(request, response));
     if (!admits(request.socket))
-      return Promise.reject(new RequestError("forbidden", "Remit is served only through its proxy (--trusted-proxy)."));
+      return Promise.reject(
+        new RequestError("forbidden", "Remit is served only through its proxy (--trusted-proxy)."),
+      );
     if (phase === "draining") return Promise.reject(draining());
 
     // A call with a token that was seen before waits for nothing: if an apply ended its grant, admission says so.

@@ -156,12 +156,7 @@ export class Deployment {
       userTokenOf: async (run) => deployment?.userTokenOf(run),
     });
     try {
-      deployment = new Deployment(
-        site,
-        await policyOf(site),
-        await state.hashKey(),
-        options,
-      );
+      deployment = new Deployment(site, await policyOf(site), await state.hashKey(), options);
       await deployment.#anomalies.load();
       if (site.noticeTargets.size > 0) {
         const { Courier } = await import("../notices/courier.ts");

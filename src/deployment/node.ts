@@ -127,7 +127,10 @@ export class Node {
       if (version !== this.#lag?.version)
         for (const line of `Cannot load ${version}, and so serving nothing:\n${messageOf(error)}`.split("\n"))
           site.log(line);
-      this.#lag = { version, retryAtMs: error instanceof StoreError ? 0 : performance.now() + RELOAD_AFTER_MS };
+      this.#lag = {
+        version,
+        retryAtMs: error instanceof StoreError ? 0 : performance.now() + RELOAD_AFTER_MS,
+      };
       return;
     }
     this.#current = { deployment: next, users: 0 };

@@ -305,7 +305,8 @@ export interface Application {
   record: Extract<JournalRecord, { kind: "policy" }>;
 }
 
-export type SettingName = "pins" | "hash_key" | "applied" | "data_keys" | "archive_cut" | "exported_at" | "closed";
+export type SettingName =
+  "pins" | "hash_key" | "applied" | "data_keys" | "archive_cut" | "exported_at" | "closed";
 
 export interface SettingStore {
   get(name: SettingName): Promise<string | undefined>;
