@@ -14,7 +14,7 @@ function duration(text) {
   throw new InvalidArgumentError("Give a number of seconds above 0 and at most 60.");
 }
 
-function count(text) {
+export function count(text) {
   const value = Number(text);
   if (Number.isSafeInteger(value) && value > 0) return value;
   throw new InvalidArgumentError("Give a whole number above 0.");
