@@ -43,7 +43,7 @@ export class Callers {
   async startRun(node, user, scenario) {
     const { status, body } = await this.#send(node, "POST", "/v1/runs", this.credentials.agent, { user });
     if (status === 201) return { ...body, user, scenario };
-    if (status === 0 || status === 503) return undefined;
+    if ([0, 429, 503].includes(status)) return undefined;
     throw new Error(`Starting a run got HTTP ${status}: ${JSON.stringify(body)}`);
   }
 
@@ -69,9 +69,11 @@ export class Callers {
         _meta: keyed ? { "remit/idempotency-key": marker } : undefined,
       },
     });
-    const { code, decision, plan } = body?.result?._meta?.["remit/refusal"] ?? body?.error?.data ?? {};
+    // A node that turns a request away before reading it answers with problem+json.
+    const { code, decision, plan } =
+      body?.result?._meta?.["remit/refusal"] ?? body?.error?.data ?? body ?? {};
     const ending = status === 0 ? "no_answer" : (code ?? (body?.result ? "ok" : "unexplained"));
-    const text = body?.result?.content[0].text ?? body?.error?.message;
+    const text = body?.result?.content[0].text ?? `HTTP ${status} ${JSON.stringify(body)}`;
     const key = `${grant.scenario} ${ending === "budget_exceeded" && /minute/.test(text) ? "window_full" : ending}`;
     this.tally.set(key, (this.tally.get(key) ?? 0) + 1);
     return Object.assign(attempt, { ending, decision, plan, text, endedAt: performance.now() });
