@@ -5,7 +5,8 @@ import { messageOf } from "../../model/text.ts";
 import { describeDuration } from "../../model/time.ts";
 import type { Cancellation } from "../caller.ts";
 import { UpstreamFailure } from "../upstream.ts";
-import { type Bounds, CLOSING, type Statement, type Table, Transaction } from "./transaction.ts";
+import { CLOSING, type Encoded, openingFor, type Statement } from "./messages.ts";
+import { type Bounds, type Table, Transaction } from "./transaction.ts";
 
 const CONNECTIONS = 8;
 const CONNECT_MS = 10_000;
@@ -18,6 +19,7 @@ type Canceller = pg.Connection & { cancel(processId: number, secretKey: number):
 
 export class Database {
   readonly #pool: pg.Pool;
+  readonly #openings = new Map<string, Encoded>();
   readonly #busy = new Set<(why: string) => void>();
 
   constructor(
@@ -47,12 +49,7 @@ export class Database {
       client.release();
       throw new UpstreamFailure("unsent", "was not called: the caller cancelled");
     }
-    const settings = {
-      statement_timeout: String(this.timeoutMs),
-      standard_conforming_strings: "on",
-      ...bounds.settings,
-    };
-    const transaction = new Transaction(statement, { ...bounds, settings });
+    const transaction = new Transaction(this.#openingOn(bounds.settings.search_path), statement, bounds);
     let stopped: UpstreamFailure | undefined;
     const stop = (why: string): void => {
       stopped ??= new UpstreamFailure("unknown", why);
@@ -85,6 +82,12 @@ export class Database {
   close(): Promise<void> {
     for (const stop of this.#busy) stop("had not answered when Remit closed its connections");
     return this.#pool.ending ? Promise.resolve() : this.#pool.end();
+  }
+
+  #openingOn(searchPath: string): Encoded {
+    const opening = this.#openings.get(searchPath) ?? openingFor(searchPath, this.timeoutMs);
+    this.#openings.set(searchPath, opening);
+    return opening;
   }
 
   #describe(error: unknown): string {

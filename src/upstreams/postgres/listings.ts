@@ -1,5 +1,5 @@
 /** The statements behind `list_tables` and `describe_table`. They run under the permit's role, and show what it can read. */
-import type { Statement } from "./transaction.ts";
+import type { Statement } from "./messages.ts";
 import { arrayText } from "./values.ts";
 
 const GRANTED = `pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace

@@ -1,16 +1,12 @@
 /** One statement in a read-only transaction that is rolled back, in one round trip. */
 import type pg from "pg";
 import { type Json, stringifyJson } from "../../model/json.ts";
+import { CLOSING, type Encoded, encode, type Statement, send, setting } from "./messages.ts";
 import { type Reader, readerOf } from "./values.ts";
-
-export interface Statement {
-  text: string;
-  values?: string[];
-}
 
 export interface Bounds {
   /** They last as long as the transaction. */
-  settings: Record<string, string>;
+  settings: { search_path: string } & Record<string, string>;
   rows: number;
   /** Of the rows, as JSON. */
   bytes: number;
@@ -23,13 +19,7 @@ export type Table = { columns: string[]; rows: Json[][]; truncated: boolean };
 const SLACK_BYTES = 256 * 1024;
 const MOST_ROWS = 2 ** 31 - 1;
 
-/** A transaction that has run UNLISTEN cannot be kept past its session by PREPARE TRANSACTION. */
-const OPENING = ["BEGIN READ ONLY", "UNLISTEN *"];
-/** A rollback alone would leave advisory locks and prepared statements to the next caller. */
-export const CLOSING = ["ROLLBACK", "DISCARD ALL"];
-
-/** Where the caller's statement comes: after the opening and the settings. */
-const OWN_TURN = OPENING.length + 1;
+const ENDING = encode(CLOSING).bytes;
 
 /** `pg` calls the `handle…` methods as the server answers. After an error, the transaction is still open. */
 export class Transaction implements pg.Submittable {
@@ -38,13 +28,15 @@ export class Transaction implements pg.Submittable {
   isAbandoned = false;
   readonly #table: Table = { columns: [], rows: [], truncated: false };
   #readers: Reader[] = [];
-  #turn = 0;
+  /** How many statements the server has yet to answer before the caller's. */
+  #ahead = 0;
   #bytes = 0;
   #stopCounting = (): void => {};
   #resolve!: (table: Table) => void;
   #reject!: (error: unknown) => void;
 
   constructor(
+    private readonly opening: Encoded,
     private readonly statement: Statement,
     private readonly bounds: Bounds,
   ) {
@@ -55,19 +47,15 @@ export class Transaction implements pg.Submittable {
   }
 
   submit(connection: pg.Connection): void {
-    const send = ({ text, values }: Statement, rows?: number): void => {
-      connection.parse({ name: "", text, types: [] }, true);
-      connection.bind({ values }, true);
-      if (rows) connection.describe({ type: "P" }, true);
-      connection.execute({ rows: String(rows ?? 0) }, true);
-    };
+    const settings = Object.entries(this.bounds.settings).filter(([name]) => name !== "search_path");
+    this.#ahead = this.opening.statements + Math.sign(settings.length);
     this.#countBytes(connection);
     connection.stream.cork();
-    for (const text of OPENING) send({ text });
-    send(setting(this.bounds.settings));
+    connection.stream.write(this.opening.bytes);
+    if (settings.length > 0) send(connection, setting(settings));
     // One row more than the cap shows whether there are more.
-    send(this.statement, Math.min(this.bounds.rows + 1, MOST_ROWS));
-    for (const text of CLOSING) send({ text });
+    send(connection, this.statement, Math.min(this.bounds.rows + 1, MOST_ROWS));
+    connection.stream.write(ENDING);
     connection.sync();
     connection.stream.uncork();
   }
@@ -95,7 +83,7 @@ export class Transaction implements pg.Submittable {
 
   handleDataRow({ fields }: { fields: (string | null)[] }): void {
     const table = this.#table;
-    if (this.#turn !== OWN_TURN || table.truncated) return;
+    if (this.#ahead !== 0 || table.truncated) return;
     const { rows, bytes, jsonDepth } = this.bounds;
     const row = this.#readers.map((read, index) => {
       const text = fields[index];
@@ -107,15 +95,15 @@ export class Transaction implements pg.Submittable {
   }
 
   handleCommandComplete(): void {
-    this.#turn++;
+    this.#ahead--;
   }
 
   handlePortalSuspended(): void {
-    this.#turn++;
+    this.#ahead--;
   }
 
   handleEmptyQuery(): void {
-    this.#turn++;
+    this.#ahead--;
   }
 
   /** What COPY sends is not a result. */
@@ -133,10 +121,4 @@ export class Transaction implements pg.Submittable {
     this.#stopCounting();
     this.#resolve(this.#table);
   }
-}
-
-function setting(settings: Record<string, string>): Statement {
-  const entries = Object.entries(settings);
-  const calls = entries.map((_, index) => `pg_catalog.set_config($${2 * index + 1},$${2 * index + 2},true)`);
-  return { text: `SELECT ${calls.join()}`, values: entries.flat() };
 }
