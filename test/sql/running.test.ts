@@ -59,7 +59,7 @@ describe.skipIf(!HAS_POSTGRES)("running a statement, with no parser before it", 
       "SELECT nextval('notes_id_seq')",
       "SELECT wipe()",
       "COMMIT; SELECT wipe()",
-      "SET TRANSACTION READ WRITE",
+      "DO 'BEGIN SET TRANSACTION READ WRITE; PERFORM wipe(); END'",
       "SELECT set_config('transaction_read_only', 'off', true), wipe()",
       "DO 'BEGIN COMMIT; PERFORM wipe(); END'",
       "CALL wipe_and_commit()",
@@ -71,6 +71,8 @@ describe.skipIf(!HAS_POSTGRES)("running a statement, with no parser before it", 
     // Some versions let these run. The rollback undoes them.
     await db.query("SELECT lo_create(0)");
     await db.query("SELECT set_config('transaction_read_only', NULL, true), wipe()");
+    await db.query("SET TRANSACTION READ WRITE");
+    expect(await db.query("SELECT wipe()")).toHaveProperty("error");
     expect(state()).toBe(before);
   });
 
