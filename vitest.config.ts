@@ -6,6 +6,7 @@ const ON_BOTH_STORES = [
   "test/store/*.test.ts",
   "test/identity/callers.test.ts",
   "test/e2e/{apply,operations}.test.ts",
+  "test/e2e/{archive,backup,master-key}.test.ts",
   "test/e2e/{approvals,budgets,delegation,grants,hosted-asking,journal,keys,labels}.test.ts",
   "test/e2e/{notices,previews,recipients,releases,revocation,standing,store,tasks}.test.ts",
 ];

@@ -330,6 +330,7 @@ const audit = program
   .option("--kind <kind>", "such as call, outcome or grant")
   .option("--since <time>", "a date, a time, or how long ago", readTime("first"))
   .option("--until <time>", "likewise", readTime("last"))
+  .option("--archive <files...>", "read these archives instead; for `verify`, all of them, as well")
   .allowExcessArguments(false)
   .addHelpText("after", examples("audit --since 1h", "audit --code argument_not_allowed --json"))
   .action(run(async () => (await import("./commands/audit.ts")).audit));
@@ -337,4 +338,40 @@ const audit = program
 audit
   .command("verify")
   .description("check the hash chains and their signed checkpoints")
+  .option("--checkpoint <files...>", "also hold it against these exported checkpoints")
+  .addHelpText("after", examples("audit verify --checkpoint monday.json --archive archives/*.jsonl"))
   .action(run(async () => (await import("./commands/audit.ts")).verify));
+
+audit
+  .command("archive")
+  .description("move old records to a file, and delete old ended runs")
+  .requiredOption("--before <time>", "a date, a time, or how long ago", readTime("first"))
+  .requiredOption("--to <file>", "a new file")
+  .addHelpText("after", examples("audit archive --before 90d --to archives/2026-03.jsonl"))
+  .hook("preAction", (command) => {
+    const [filter] = Object.keys(audit.opts());
+    if (filter) command.error(`error: an archive takes every old record, so --${filter} does not apply`);
+  })
+  .action(run(async () => (await import("./commands/audit.ts")).archive));
+
+audit
+  .command("checkpoint")
+  .description("print the signed head of every chain, with the public keys, to keep elsewhere")
+  .action(run(async () => (await import("./commands/audit.ts")).checkpoint));
+
+program
+  .command("backup")
+  .description("write a consistent copy of the store, while nodes run")
+  .argument("<file>", "a new file")
+  .action(run(async () => (await import("./commands/backup.ts")).backup));
+
+program
+  .command("recover")
+  .description("fill an empty store from a backup, and end its runs, grants and plans")
+  .argument("<file>")
+  .action(run(async () => (await import("./commands/backup.ts")).recover));
+
+program
+  .command("move")
+  .description("move the state folder's store to the empty database at REMIT_DATABASE_URL, and close it")
+  .action(run(async () => (await import("./commands/backup.ts")).move));

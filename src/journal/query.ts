@@ -8,6 +8,7 @@ import {
 } from "../model/records.ts";
 import { rfc3339 } from "../model/time.ts";
 import type { Store } from "../store/store.ts";
+import { archivedThrough, type BlockSource, blocksAfter } from "./cut.ts";
 
 export function recordsIn(block: Block): JournalRecord[] {
   return block.records.split("\n").map((line) => parseJson(line) as unknown as JournalRecord);
@@ -25,9 +26,15 @@ export async function* findBlocks(
 ): AsyncIterable<{ seq: number; records: TimedRecord[] }> {
   const run = filter.run ?? (filter.grant && (await store.grants.grant(filter.grant))?.run);
   if (filter.grant !== undefined && !run) return;
+  yield* matchBlocks(blocksAfter(store, await archivedThrough(store)), { ...filter, run });
+}
+
+export async function* matchBlocks(
+  blocks: BlockSource,
+  filter: JournalFilter,
+): AsyncIterable<{ seq: number; records: TimedRecord[] }> {
   const fields = [...INDEXED_FIELDS, "grant" as const].filter((field) => filter[field] !== undefined);
-  for await (const block of store.journal.blocks({ ...filter, run })) {
-    if (block.seq <= (filter.afterSeq ?? 0)) continue;
+  for await (const block of blocks(filter)) {
     if (block.timeMs < (filter.sinceMs ?? 0) || block.timeMs > (filter.untilMs ?? Infinity)) continue;
     const time = rfc3339(block.timeMs);
     const matches = recordsIn(block).filter((record) =>
@@ -41,7 +48,7 @@ type DecisionRecord = Extract<TimedRecord, { decision: string }> & { step?: stri
 
 /** The first record under that id; a call's outcome comes later. Ids have no index, which would slow every call. */
 export async function findDecision(store: Store, decision: string): Promise<DecisionRecord | undefined> {
-  for await (const block of store.journal.blocks({})) {
+  for await (const block of blocksAfter(store, await archivedThrough(store))({})) {
     if (!block.records.includes(decision)) continue;
     const record = recordsIn(block).find((each) => "decision" in each && each.decision === decision);
     if (record) return { time: rfc3339(block.timeMs), ...record } as DecisionRecord;

@@ -21,6 +21,7 @@ export interface Store {
   readonly keys: KeyStore;
   readonly credentials: CredentialStore;
   readonly settings: SettingStore;
+  readonly retention: RetentionStore;
   /** Whether this process is to do the upkeep that one node does for all, about every `everyMs`. */
   takeTurn(everyMs: number): Promise<boolean>;
   /**
@@ -257,6 +258,12 @@ export interface JournalStore {
   addCheckpoint(heads: Heads, signed: string): Promise<void>;
   /** Kept apart from the journal, so that cutting off the journal's end does not remove it. */
   lastCheckpoint(): Promise<string | undefined>;
+}
+
+export interface RetentionStore {
+  dropBlocks(through: number): Promise<void>;
+  /** With their grants, plans, labels, meters, artifacts and found objects. Returns how many runs went. */
+  dropRuns(endedBeforeMs: number): Promise<number>;
 }
 
 export interface StoredKey {

@@ -67,6 +67,7 @@ export const JOURNAL_ROUTES: Route[] = [
       chains: z.int(),
       checkpoints: z.int(),
       unsigned: z.int().describe("Records newer than their chain's last checkpoint."),
+      archived: z.int().optional().describe("The blocks up to this one are in archives, and were not read."),
       problems: texts,
     }),
     handle: ({ deployment }) => verifyJournal(deployment.site.state.store),

@@ -10,6 +10,12 @@ const QUERY_MS = 5000;
 const PROBE_PAUSE_MS = 200;
 const DEFAULT_CONNECTIONS = 8;
 
+/** Times and counts are all far below 2^53. Amounts are numeric, and stay text. */
+export const TYPES = {
+  getTypeParser: (oid: number, format?: "text" | "binary") =>
+    oid === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(oid, format),
+};
+
 export type Client = Pick<pg.PoolClient, "query">;
 
 /** PostgreSQL's text cannot hold NUL, which no stored name has either. */
@@ -116,11 +122,7 @@ function newPool(url: string): pg.Pool {
     idleTimeoutMillis: 60_000,
     allowExitOnIdle: true,
     keepAlive: true,
-    // Times and counts, all far below 2^53. Amounts are numeric, and stay text.
-    types: {
-      getTypeParser: (oid: number, format?: "text" | "binary") =>
-        oid === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(oid, format),
-    },
+    types: TYPES,
   });
   // A broken connection fails its next query, or leaves the pool.
   return pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));

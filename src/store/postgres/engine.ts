@@ -23,7 +23,7 @@ import { storedTerms } from "./terms.ts";
 const CLOCK_EVERY_MS = 2000;
 
 /** PostgreSQL numbers its parameters. */
-function statement(sql: string, parameters: Parameter[]): [string, Parameter[]] {
+export function statement(sql: string, parameters: Parameter[]): [string, Parameter[]] {
   let count = 0;
   return [
     sql.replaceAll("?", () => `$${++count}`),

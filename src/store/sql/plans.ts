@@ -8,7 +8,7 @@ import { postNotices } from "./outbox.ts";
 import { barOn } from "./revocations.ts";
 import { endGrants, only } from "./standing.ts";
 
-const IS_OPEN = `state IN (${OPEN_STATES.map((state) => `'${state}'`).join(", ")}) AND expires_at > ?`;
+export const IS_OPEN = `state IN (${OPEN_STATES.map((state) => `'${state}'`).join(", ")}) AND expires_at > ?`;
 
 export const FIND_REVISION = "SELECT 1 FROM plans WHERE id = ? AND revision = ?";
 export const WRITE_PLAN = `INSERT INTO plans (id, run, tool, call_key, revision, state, expires_at, standing_grant, body)

@@ -10,6 +10,7 @@ import { SqlKeys } from "./keys.ts";
 import { SqlOutbox } from "./outbox.ts";
 import { SqlPlans } from "./plans.ts";
 import { pruneReplies } from "./replies.ts";
+import { SqlRetention } from "./retention.ts";
 import { SqlSettings } from "./settings.ts";
 
 export function storeOn(engine: Engine): Store {
@@ -23,6 +24,7 @@ export function storeOn(engine: Engine): Store {
     journal: engine.journal,
     keys: new SqlKeys(engine),
     credentials: new SqlCredentials(engine),
+    retention: new SqlRetention(engine),
     settings: new SqlSettings(engine),
     takeTurn: (everyMs) => engine.takeTurn(everyMs),
     apply: (application) => apply(engine, application),

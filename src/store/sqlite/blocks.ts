@@ -16,7 +16,7 @@ import {
 } from "../../model/records.ts";
 import type { Database } from "./database.ts";
 
-const SEGMENT_BLOCKS = 256;
+export const SEGMENT_BLOCKS = 256;
 const COLUMNS = "seq, chain, length, time_ms AS timeMs, hash, records";
 
 export function appendBlock(
@@ -58,6 +58,13 @@ export function lastSeq(database: Database): number {
 
 function rangeOf(segment: number): [number, number] {
   return [(segment - 1) * SEGMENT_BLOCKS + 1, segment * SEGMENT_BLOCKS];
+}
+
+/** For blocks that were copied in. Their numbers may have gaps. */
+export function indexAllSegments(database: Database): void {
+  const used = `SELECT DISTINCT (seq - 1) / ${SEGMENT_BLOCKS} + 1 AS segment FROM journal`;
+  for (const { segment } of database.all<{ segment: number }>(used))
+    if (segment * SEGMENT_BLOCKS <= lastSeq(database)) indexSegment(database, segment);
 }
 
 function indexSegment(database: Database, segment: number): void {

@@ -5,7 +5,7 @@ import { LRUCache } from "lru-cache";
 import { messageOf } from "../../model/text.ts";
 import type { Parameter } from "../sql/engine.ts";
 import { StoreError } from "../store.ts";
-import { migrate } from "./migrations.ts";
+import { migrate, requireCurrentFormat } from "./migrations.ts";
 
 const BUSY_TIMEOUT_MS = 3000;
 
@@ -17,7 +17,7 @@ export class Database {
 
   static async open(path: string): Promise<Database> {
     // SQLite gives its other files the mode of this one.
-    if (!existsSync(path)) closeSync(openSync(path, "a", 0o600));
+    if (path !== ":memory:" && !existsSync(path)) closeSync(openSync(path, "a", 0o600));
     for (let attempt = 1; ; attempt++) {
       const connection = new Sqlite(path, { timeout: BUSY_TIMEOUT_MS });
       try {
@@ -34,6 +34,17 @@ export class Database {
           throw new StoreError(`The store ${path} cannot be opened: ${messageOf(error)}.`);
         await sleep(25);
       }
+    }
+  }
+
+  static openToRead(path: string): Database {
+    const connection = new Sqlite(path, { timeout: BUSY_TIMEOUT_MS, readonly: true });
+    try {
+      requireCurrentFormat(connection);
+      return new Database(connection);
+    } catch (error) {
+      connection.close();
+      throw new StoreError(`${path} cannot be read: ${messageOf(error)}.`);
     }
   }
 

@@ -1,5 +1,6 @@
 import type { Database } from "better-sqlite3";
 import { checkFormat, sharedTables } from "../sql/tables.ts";
+import { SEGMENT_BLOCKS } from "./blocks.ts";
 
 /** Entry n takes the store from format n to n + 1. A released entry never changes. */
 const MIGRATIONS = [
@@ -14,6 +15,11 @@ const MIGRATIONS = [
   CREATE TABLE journal_index (
     segment INTEGER NOT NULL, term TEXT NOT NULL, blocks TEXT NOT NULL, PRIMARY KEY (segment, term)
   ) STRICT, WITHOUT ROWID;
+  -- Blocks are archived oldest first, so a segment's index goes with its last block.
+  CREATE TRIGGER segment_archived AFTER DELETE ON journal WHEN old.seq % ${SEGMENT_BLOCKS} = 0 BEGIN
+    DELETE FROM journal_segments WHERE segment <= old.seq / ${SEGMENT_BLOCKS};
+    DELETE FROM journal_index WHERE segment <= old.seq / ${SEGMENT_BLOCKS};
+  END;
   `,
 ];
 
@@ -27,4 +33,10 @@ export function migrate(database: Database): void {
     database.pragma(`user_version = ${MIGRATIONS.length}`);
   });
   upgrade.immediate();
+}
+
+export function requireCurrentFormat(database: Database): void {
+  const format = database.pragma("user_version", { simple: true }) as number;
+  checkFormat(format, MIGRATIONS.length);
+  if (format < MIGRATIONS.length) throw new Error(`it is not a Remit store of format ${MIGRATIONS.length}`);
 }
