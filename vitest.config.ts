@@ -7,7 +7,7 @@ const ON_BOTH_STORES = [
   "test/identity/callers.test.ts",
   "test/e2e/{apply,operations}.test.ts",
   "test/e2e/{archive,backup,master-key}.test.ts",
-  "test/e2e/{approvals,budgets,delegation,grants,hosted-asking,journal,keys,labels}.test.ts",
+  "test/e2e/{approvals,budgets,delegation,grants,journal,keys,labels}.test.ts",
   "test/e2e/{notices,previews,recipients,releases,revocation,standing,store,tasks}.test.ts",
 ];
 /** With `ALL_ON_POSTGRES=1`, so do these. */
