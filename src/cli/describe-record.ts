@@ -29,6 +29,7 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
         record.allowed ? "allowed" : "refused",
         record.tool,
         checked,
+        record.tables && `[${listSome(record.tables, 5)}]`,
         verdict,
         record.rule,
         record.grant,

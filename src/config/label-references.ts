@@ -5,9 +5,13 @@ export function labelOf(entry: string | { label: string }): string {
   return typeof entry === "string" ? entry : entry.label;
 }
 
-/** Those of the server, and of any of its tools. */
-export function labelsOfServer({ labels, tools }: ServerSpec): string[] {
-  return [...labels, ...Object.values(tools).flatMap((tool) => tool.labels)].map(labelOf);
+/** Those of the server, and of any of its tools and tables. */
+export function labelsOfServer({ labels, tools, table_labels = {} }: ServerSpec): string[] {
+  return [
+    ...labels,
+    ...Object.values(table_labels).flat(),
+    ...Object.values(tools).flatMap((tool) => tool.labels),
+  ].map(labelOf);
 }
 
 export function allLabels(spec: ConfigSpec): Set<string> {

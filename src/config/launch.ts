@@ -4,10 +4,12 @@ import { resolve } from "node:path";
 import { unescape as unescapeUrl } from "node:querystring";
 import { isPrivateTransport } from "../model/hosts.ts";
 import type { Redactor } from "../model/secrets.ts";
+import { searchPathOf } from "../model/sql-tools.ts";
 import { MINUTE_MS } from "../model/time.ts";
 import { authorizersOf, isAuthorization, issuerFor } from "./credential-references.ts";
 import type { CredentialSpec, Side, TokenRequestSpec } from "./credential-schema.ts";
 import type { Config } from "./load.ts";
+import { type WebhookTarget, webhookOf } from "./notice-targets.ts";
 import { collectProblems, type Report } from "./problems.ts";
 import type { ServerSpec } from "./schema.ts";
 import { type Filler, filler, type Variables } from "./variables.ts";
@@ -40,6 +42,7 @@ export interface PostgresTarget {
   kind: "postgres";
   url: string;
   searchPath: string[];
+  changes?: WebhookTarget;
 }
 
 export interface OAuthSettings {
@@ -102,6 +105,14 @@ export function resolveLaunch(
 ): Launch {
   const spec = config.spec.servers[server] as ServerSpec;
   const fill = filler(["servers", server], variables, redactor, report);
+  const changes =
+    spec.changes &&
+    webhookOf(
+      filler(["servers", server, "changes"], variables, redactor, report),
+      spec.changes.webhook,
+      spec.changes.secret,
+      redactor,
+    );
   const launchFor = (side: Side): Launch => {
     const layers: Layer[] = [{ spec, fill }];
     const own = spec[side];
@@ -110,7 +121,7 @@ export function resolveLaunch(
     const target: Launch["target"] = spec.functions
       ? { kind: "functions", env: Object.freeze(fill.map(spec.env, "env")), cwd: process.cwd() }
       : spec.postgres !== undefined
-        ? postgresTarget(spec, fill, redactor)
+        ? postgresTarget(spec, fill, redactor, changes)
         : spec.url === undefined
           ? commandTarget(spec, fill, layers, config.folderOf(["servers", server]))
           : urlTarget(fill.url(spec.url, "url"), layers, config);
@@ -137,7 +148,12 @@ function commandTarget(spec: ServerSpec, fill: Filler, layers: Layer[], folder: 
   };
 }
 
-function postgresTarget(spec: ServerSpec, fill: Filler, redactor: Redactor): PostgresTarget {
+function postgresTarget(
+  spec: ServerSpec,
+  fill: Filler,
+  redactor: Redactor,
+  changes?: WebhookTarget,
+): PostgresTarget {
   const url = fill.text(spec.postgres ?? "", "postgres");
   // A variable that is not set has been reported already.
   if (url !== "0" && !/^postgres(?:ql)?:\/\//.test(url))
@@ -145,7 +161,7 @@ function postgresTarget(spec: ServerSpec, fill: Filler, redactor: Redactor): Pos
   // A shorter password, such as "postgres", would be masked in ordinary rows.
   const password = URL.parse(url)?.password ?? "";
   if (password.length >= 12) redactor.add(unescapeUrl(password));
-  return { kind: "postgres", url, searchPath: spec.search_path ?? ["public"] };
+  return { kind: "postgres", url, searchPath: searchPathOf(spec), changes };
 }
 
 /** The last layer that has a way to fill the Authorization header decides it. */

@@ -54,7 +54,7 @@ export function resolveReviewers(
   });
 }
 
-function webhookOf(fill: Filler, webhook: string, secret: string, redactor: Redactor): WebhookTarget {
+export function webhookOf(fill: Filler, webhook: string, secret: string, redactor: Redactor): WebhookTarget {
   const key = fill.text(secret, "secret");
   if (SECRET.test(key)) redactor.add(key);
   else

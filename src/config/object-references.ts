@@ -1,3 +1,4 @@
+import { serverOf } from "../model/grant.ts";
 import { own } from "../model/json.ts";
 import { LAYERS } from "./policy-schema.ts";
 import { type Path, type Report, suggest } from "./problems.ts";
@@ -82,6 +83,12 @@ function checkType(spec: ConfigSpec, name: string, tools: Map<string, ToolSpec>,
       suggest(lookup.tool, readers, "Declare it with `effect: read`."),
     );
   }
+  if (spec.servers[serverOf(lookup.tool)]?.postgres !== undefined)
+    report(
+      [...path, "lookup", "tool"],
+      "A look-up cannot use a postgres server, where the id would be taken for SQL.",
+      "Use a tool of another server.",
+    );
   if (!Object.values(lookup.args).includes("$id"))
     report(
       [...path, "lookup", "args"],

@@ -1,9 +1,9 @@
 /** What a `postgres` server may say. */
-import { SQL_TOOLS } from "../model/sql-tools.ts";
+import { PROPOSE_CHANGE, SQL_TOOLS } from "../model/sql-tools.ts";
 import { type Path, type Report, suggest } from "./problems.ts";
 import type { ServerSpec } from "./schema.ts";
 
-const OWN_KEYS = ["search_path"] as const;
+const OWN_KEYS = ["search_path", "allow_functions", "table_labels", "changes"] as const;
 const FOREIGN_KEYS = [
   "args",
   "cwd",
@@ -24,10 +24,21 @@ export function checkPostgres(server: ServerSpec, path: Path, report: Report): v
       report([...path, key], `\`${key}\` has no effect on this kind of server.`, "Remove it.");
   }
   if (server.postgres === undefined) return;
-  for (const [name, { effect }] of Object.entries(server.tools)) {
+  for (const [name, { effect, preview }] of Object.entries(server.tools)) {
     const toolPath = [...path, "tools", name];
+    // Remit's own calls are held to no step's `tables`.
+    if (preview)
+      report([...toolPath, "preview"], "The tools of a postgres server have no preview.", "Remove it.");
     if (!SQL_TOOLS.has(name))
       report(toolPath, `A postgres server has no tool "${name}".`, suggest(name, SQL_TOOLS.keys()));
-    else if (effect !== "read") report(toolPath, `${name} only reads.`, "Write `effect: read`.");
+    else if (name === PROPOSE_CHANGE) {
+      if (effect === "read") report(toolPath, `${name} sends a request.`, "Write `effect: write`.");
+      if (!server.changes)
+        report(
+          toolPath,
+          `${name} has nowhere to send to.`,
+          "Add `changes: { webhook, secret }` to the server.",
+        );
+    } else if (effect !== "read") report(toolPath, `${name} only reads.`, "Write `effect: read`.");
   }
 }

@@ -106,6 +106,21 @@ const server = z.strictObject({
     .min(1)
     .optional()
     .describe("For postgres: the schemas in which unqualified names are found. Default: [public]."),
+  allow_functions: z
+    .array(z.string().regex(/^[^.*()]+(\.[^.*()]+)?$/, "function or schema.function"))
+    .optional()
+    .describe("For postgres: what queries may call beside the harmless built-in functions."),
+  table_labels: z
+    .record(
+      z.string().regex(/^[^.*]+\.(\*|[^.*]+(\.[^.*]+)?)$/, "schema.*, schema.table or schema.table.column"),
+      z.array(name),
+    )
+    .optional()
+    .describe("For postgres: the labels that a query brings if it can reveal a table or a column."),
+  changes: z
+    .strictObject({ webhook: text, secret: text })
+    .optional()
+    .describe("For postgres: where propose_change sends a statement, signed as Standard Webhooks says."),
   ...credentialKeys,
   ...sideKeys,
   base: text.optional().describe("What relative path arguments start from. Default: the working folder."),
@@ -220,6 +235,7 @@ export const mainFileSchema = z.strictObject({
     .strictObject({
       ...limitSettings,
       json_depth: positiveCount.max(1000).default(DEFAULT_LIMITS.json_depth),
+      sql_depth: positiveCount.max(1000).default(DEFAULT_LIMITS.sql_depth),
       tool_name_length: z.int().min(16).default(DEFAULT_LIMITS.tool_name_length),
     })
     .prefault({}),

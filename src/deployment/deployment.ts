@@ -18,6 +18,7 @@ import { Pipeline } from "../gateway/pipeline.ts";
 import { Planner } from "../gateway/planner.ts";
 import { NewRecipientsStage } from "../gateway/stages/new-recipients.ts";
 import { PolicyStage } from "../gateway/stages/policies.ts";
+import { QueryStage } from "../gateway/stages/query.ts";
 import { ReleaseStage } from "../gateway/stages/release.ts";
 import { ScreenStage } from "../gateway/stages/screen.ts";
 import { listSome, messageOf, plural } from "../model/text.ts";
@@ -73,6 +74,7 @@ export class Deployment {
 
     this.#anomalies = new Anomalies(store, config.spec, log);
     const stages = [
+      new QueryStage(config, upstreams, evidence),
       new ScreenStage(policy, site.reviewers, log),
       new PolicyStage(store, site.decisionPoints),
       new NewRecipientsStage(store),

@@ -20,6 +20,7 @@ const COUNTED = new Set<RefusalCode>([
   "tool_not_granted",
   "invalid_arguments",
   "argument_not_allowed",
+  "query_not_allowed",
   "policy_denied",
   "budget_exceeded",
   "flow_denied",

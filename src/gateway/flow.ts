@@ -26,13 +26,13 @@ export function flowCheck(
   record: CallRecord,
   sends: boolean,
 ): FlowCheck | undefined {
-  const { tool, permit, args, released } = checked;
+  const { tool, permit, args, released, brings } = checked;
   const flow = capability.policy.flows.get(tool.id);
   if (!flow) return undefined;
   const [blocking] = sends ? labelsInTheWay(capability, checked) : [];
   if (blocking) throw flowDenied(capability, checked, blocking);
   const accepted = labelsAccepted(flow, args, now());
-  const brought = checked.isUnseen ? [] : labelsBrought(flow, permit);
+  const brought = checked.isUnseen ? [] : labelsBrought(flow, permit, brings);
   if (brought.length > 0) record.labels = brought;
   if (released?.length) record.released = released;
   return {

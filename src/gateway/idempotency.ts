@@ -28,10 +28,12 @@ export interface FirstCall {
 }
 
 /** Keys count within their run, or their isolated sub-agent. */
-export function claimOf(grant: Grant, key: Json, { tool, args }: Checked): Claim {
+export function claimOf(grant: Grant, key: Json, { tool, args, permit }: Checked): Claim {
   if (typeof key !== "string" || key === "")
     throw new Refusal("invalid_arguments", `_meta["${IDEMPOTENCY_KEY}"] must be text.`);
-  return claimFor(labelHolders(grant).join(), key, [tool.id, args]) as Claim;
+  // The same statement may read other data, or none, under another rule.
+  const reach = permit.tables ? [permit.tables, grant.agent, grant.step] : [];
+  return claimFor(labelHolders(grant).join(), key, [tool.id, args, ...reach]) as Claim;
 }
 
 export function remember(claim: Claim, decision: string, permit: Permit, ending?: Reply | Refusal): Once {

@@ -341,12 +341,13 @@ function withoutIds(error: unknown): never {
 }
 
 function plainTicket(capability: Capability, checked: Checked): Ticket {
-  const { tool, permit, args, released, approvals, counted, sieve, isObliged } = checked;
+  const { tool, permit, args, brings, released, approvals, counted, sieve, isObliged } = checked;
   const charges = chargesFor(capability, routeOf(capability, tool, permit), costOf(capability, tool, args));
   return {
     tool,
     permit,
     args,
+    brings,
     released,
     approvals,
     counted,

@@ -27,6 +27,8 @@ export interface Checked {
   args: JsonObject;
   /** What makes two calls the same plan, where that is less than all the arguments. */
   identity?: JsonObject;
+  /** Labels that this call brings, beyond those of its tool. */
+  brings?: string[];
   /** Labels that the tool does not accept, and that are let through for this call. */
   released?: string[];
   /** Why a person is asked, beyond the tool's own rule. */

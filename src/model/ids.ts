@@ -5,7 +5,7 @@ import { customAlphabet } from "nanoid";
 const random = customAlphabet("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz", 20);
 
 export function newId(
-  prefix: "run" | "grt" | "tok" | "dec" | "chn" | "key" | "pln" | "ses" | "rnd" | "msg",
+  prefix: "run" | "grt" | "tok" | "dec" | "chn" | "key" | "pln" | "ses" | "rnd" | "msg" | "chg",
 ): string {
   return `${prefix}_${random()}`;
 }

@@ -5,6 +5,9 @@ export const DEFAULT_LIMITS = {
   request_bytes: 16 * MIB,
   result_bytes: 64 * MIB,
   json_depth: 128,
+  /** One statement for a `postgres` server, and the levels of its syntax tree. */
+  sql_bytes: 100 * 1024,
+  sql_depth: 500,
   calls_in_flight: 1024,
   /** Of any kind, at any door. */
   requests_in_flight: 4096,

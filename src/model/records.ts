@@ -85,6 +85,9 @@ export interface CallRecord extends Subjects {
   /** A keyed hash. */
   arguments?: string;
   checked?: JsonObject;
+  /** For a query: what it names. Its text is not kept. */
+  tables?: string[];
+  functions?: string[];
   /** The labels that its result carries. */
   labels?: string[];
   /** Labels that an approval or a sanitising tool let through. */

@@ -93,6 +93,7 @@ export function checkStep(config: Config, catalog: Catalog, agent: Agent, step: 
   for (const { tool, clauses } of step.rules.values()) {
     for (const clause of clauses) checkClause(config, agent, step, tool, clause, report);
     const path = clausePath(step.path, clauses[0] as Clause);
+    checkTables(config, step, tool, clauses, report);
     const executes = !clauses.some(({ spec }) => spec.preview);
     const previewer = catalog.previewerOf(tool);
     const lacking =
@@ -106,6 +107,32 @@ export function checkStep(config: Config, catalog: Catalog, agent: Agent, step: 
         path,
         `${tool.id} ${lacking.harm}, and no budget limits that.`,
         `Add \`${lacking.example}\` to ${where}.`,
+      );
+    }
+  }
+}
+
+function checkTables(config: Config, step: Step, tool: Tool, clauses: Clause[], report: Report): void {
+  const readsTables = config.spec.servers[tool.server]?.postgres !== undefined && tool.effect === "read";
+  if (readsTables && !clauses.some(({ spec }) => spec.tables)) {
+    report(
+      clausePath(step.path, clauses[0] as Clause),
+      `${tool.id} needs \`tables\`.`,
+      "Name what it may read, as in `tables: [public.orders]`.",
+    );
+  }
+  for (const clause of clauses) {
+    const { pattern, spec } = clause;
+    const path = clausePath(step.path, clause);
+    for (const key of readsTables || pattern.endsWith("*") ? [] : (["tables", "scan"] as const)) {
+      if (spec[key] !== undefined)
+        report([...path, key], `\`${key}\` is for the tools that read a postgres server.`, "Remove it.");
+    }
+    if (spec.tables?.includes("pg_catalog.*")) {
+      report(
+        [...path, "tables"],
+        "pg_catalog holds samples of every table, and the statements of other sessions.",
+        "Name its tables one by one.",
       );
     }
   }

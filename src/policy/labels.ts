@@ -25,10 +25,15 @@ export function reachesOutside({ spec }: Tool): boolean {
 }
 
 /** A labelled field that the permit withholds brings no label. */
-export function labelsBrought({ brings }: ToolFlow, { fields: shown }: Pick<Permit, "fields">): string[] {
+export function labelsBrought(
+  { brings }: ToolFlow,
+  { fields: shown }: Pick<Permit, "fields">,
+  ofCall: string[] = [],
+): string[] {
   const isShown = (field: string): boolean =>
     shown?.some((name) => isWithinName(field, name) || isWithinName(name, field)) ?? true;
-  return brings.flatMap(({ label, fields }) => (!fields || fields.some(isShown) ? label : []));
+  const ofTool = brings.flatMap(({ label, fields }) => (!fields || fields.some(isShown) ? label : []));
+  return [...ofTool, ...ofCall.filter((label) => !ofTool.includes(label))];
 }
 
 export function labelsAccepted({ accepts, acceptsIf }: ToolFlow, args: JsonObject, nowMs: number): string[] {
@@ -62,11 +67,14 @@ export function compileFlows(config: Config, catalog: Catalog, report: Report): 
     const { sanitises } = tool.spec;
     const path = ["servers", tool.server, "tools", tool.name];
     const entries = [...server.accepts, ...tool.spec.accepts];
+    // A proposed change goes to another system than the one that the data came from.
+    const goesBack = !server.changes || tool.effect === "read";
     const isUnguarded = (label: string): boolean => {
       const guards = config.spec.labels[label]?.guards ?? "all";
       if (guards === "writes") return tool.effect === "read";
       return (
-        !reachesOutside(tool) && (guards === "outside" || (ownLabels.get(tool.server)?.has(label) ?? false))
+        !reachesOutside(tool) &&
+        (guards === "outside" || Boolean(goesBack && ownLabels.get(tool.server)?.has(label)))
       );
     };
     const brings = [...server.labels, ...tool.spec.labels].map((entry) =>

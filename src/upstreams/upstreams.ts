@@ -6,6 +6,7 @@ import { FunctionServer, type Functions } from "./function.ts";
 import { Pool } from "./mcp/pool.ts";
 import { McpServer } from "./mcp/server.ts";
 import type { Environment } from "./mcp/transport.ts";
+import { ChangeSystem } from "./postgres/changes.ts";
 import { PostgresServer } from "./postgres/server.ts";
 import { type Definitions, type Holder, type Upstream, UpstreamFailure } from "./upstream.ts";
 
@@ -21,7 +22,7 @@ export class Upstreams {
   onListChanged: ((server: string, notification: string) => void) | undefined;
   readonly #servers = new Map<string, Upstream>();
   /** For servers with separate credentials for writes: the connections that have those. */
-  readonly #writers = new Map<string, { server: McpServer; tools: string[] }>();
+  readonly #writers = new Map<string, { server: Upstream; tools: string[] }>();
   readonly #pools: Pool[];
   readonly #surveysAtOnce: number;
 
@@ -43,6 +44,8 @@ export class Upstreams {
       }
       if (target.kind === "postgres") {
         this.#servers.set(server, new PostgresServer({ ...launch, target }, environment));
+        const changes = target.changes && new ChangeSystem(server, target.changes, launch.timeoutMs);
+        if (changes) this.#writers.set(server, { server: changes, tools: [] });
         continue;
       }
       const pool = launch.target.kind === "command" ? processes : sessions;
@@ -66,12 +69,13 @@ export class Upstreams {
   relaunch(launch: Launch): void {
     const server = this.#servers.get(launch.server);
     if (server instanceof McpServer) server.relaunch(launch);
-    if (launch.writes) this.#writers.get(launch.server)?.server.relaunch(launch.writes.launch);
+    const writer = this.#writers.get(launch.server)?.server;
+    if (launch.writes && writer instanceof McpServer) writer.relaunch(launch.writes.launch);
   }
 
   rootsChanged(session: object): void {
     for (const server of this.#servers.values()) server.rootsChanged?.(session);
-    for (const { server } of this.#writers.values()) server.rootsChanged(session);
+    for (const { server } of this.#writers.values()) server.rootsChanged?.(session);
   }
 
   /** Each tool as it is offered to the credentials that call it. `person` is for those that are a user's own. */

@@ -28,6 +28,7 @@ const REFUSING_LAYERS: Partial<Record<RefusalCode, string>> = {
   tool_changed: LAYER.declaration,
   invalid_arguments: LAYER.declaration,
   argument_not_allowed: LAYER.step,
+  query_not_allowed: LAYER.step,
   policy_denied: "policy",
   budget_exceeded: "budget",
   destination_not_allowed: "budget",

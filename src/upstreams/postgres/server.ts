@@ -16,6 +16,7 @@ import { Catalogue } from "./catalogue.ts";
 import { Database } from "./database.ts";
 import { type PlanNode, planRequestFor, rowsScanned, sizesOf } from "./estimate.ts";
 import { describeTable, listTables } from "./listings.ts";
+import { namesReader } from "./names.ts";
 import { settingsOf } from "./rule-role.ts";
 import type { Bounds, Table } from "./transaction.ts";
 import { Verifier } from "./verifier.ts";
@@ -27,6 +28,7 @@ const INSUFFICIENT_PRIVILEGE = "42501";
 
 export class PostgresServer implements Upstream {
   readonly lastSeen = SQL_TOOLS;
+  readonly names: ReturnType<typeof namesReader>;
   readonly #database: Database;
   readonly #catalogue: Catalogue;
   readonly #verifier: Verifier;
@@ -52,6 +54,7 @@ export class PostgresServer implements Upstream {
     this.#catalogue = new Catalogue(this.#database);
     this.#verifier = new Verifier(this.#catalogue);
     this.#searchPath = ["pg_catalog", ...target.searchPath, "pg_temp"].map(pg.escapeIdentifier).join();
+    this.names = namesReader(this.#database, target.searchPath);
   }
 
   held(): Channel {
