@@ -7,7 +7,7 @@ import { SAFEGUARDS } from "./safeguards.mjs";
 const LONG_FAULTS = 550;
 const SHORT_FAULTS = 30;
 
-/** The trials that the command line asks for. */
+/** The trials that the command line asks for, and whether the stores take theirs at the same time. */
 export function parseTrials() {
   const safeguards = Object.keys(SAFEGUARDS);
   const { store, seed, faults, without, short } = new Command("npm run faults --")
@@ -35,7 +35,8 @@ export function parseTrials() {
     seed: seed ?? randomInt(1, 1_000_000),
     faults: faults ?? (short || without ? SHORT_FAULTS : LONG_FAULTS),
   };
-  return (store ? [store] : Object.keys(FAULTS)).flatMap((name) =>
+  const trials = (store ? [store] : Object.keys(FAULTS)).flatMap((name) =>
     builds.map((removed) => ({ ...common, store: name, without: removed })),
   );
+  return { trials, sideBySide: short && !store };
 }
