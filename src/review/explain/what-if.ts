@@ -5,6 +5,8 @@ import { checkScope } from "../../gateway/check-arguments.ts";
 import type { OwnFiles } from "../../gateway/own-files.ts";
 import { resolvePaths } from "../../gateway/paths.ts";
 import { checkUri } from "../../gateway/resources.ts";
+import { checkTables } from "../../gateway/sql/check-tables.ts";
+import { mentionsIn } from "../../gateway/sql/mentions.ts";
 import { judge, recordOf } from "../../gateway/stages/judge.ts";
 import { type Naming, objectsNamed } from "../../gateway/stages/look-up.ts";
 import { validateArguments } from "../../gateway/validate.ts";
@@ -14,6 +16,7 @@ import type { JsonObject } from "../../model/json.ts";
 import type { Attributes, KnownObject } from "../../model/objects.ts";
 import { Refusal, type RefusalCode } from "../../model/refusal.ts";
 import type { Permit } from "../../model/scope.ts";
+import { searchPathOf } from "../../model/sql-tools.ts";
 import { describeDuration } from "../../model/time.ts";
 import type { Tool } from "../../policy/catalog.ts";
 import { lookupIn } from "../../policy/inputs.ts";
@@ -115,18 +118,18 @@ class Trial {
 
     this.note(rolesFinding(policy, situation.roles, tool), "tool_not_granted");
     if (!permit) this.note(stepFinding(policy, step, tool), "tool_not_granted");
-    const isDeclared = this.#passes(LAYER.declaration, tool, () => {
+    const isDeclared = await this.#passes(LAYER.declaration, tool, () => {
       if (tool.definition) validateArguments(tool, args);
       args = resolvePaths(tool, permit ?? { tool: tool.id, ttl_ms: 0 }, args, ownFiles);
       if (tool.kind === "resource") checkUri(tool, String(args.uri), ownFiles);
     });
     const unpinned = { verdict: "open", detail: "not pinned yet, so its schema is unknown" } as const;
     if (isDeclared) this.layers.push({ ...declared(policy, tool), ...(!tool.definition && unpinned) });
-    if (permit && this.#passes(LAYER.step, tool, () => checkScope(permit, args, now())))
+    if (permit && (await this.#passes(LAYER.step, tool, () => this.#checkRule(tool, permit, args))))
       this.layers.push(stepFinding(policy, step, tool));
 
     let named: Naming[] = [];
-    const areIds = this.#passes(LAYER.objects, tool, () => {
+    const areIds = await this.#passes(LAYER.objects, tool, () => {
       named = objectsNamed(tool, args, policy.limits.objects_per_call);
     });
     const demanded = areIds ? await this.#askPolicies(tool, named) : undefined;
@@ -151,9 +154,18 @@ class Trial {
     );
   }
 
-  #passes(layer: string, tool: Tool, check: () => void): boolean {
+  async #checkRule(tool: Tool, permit: Permit, args: JsonObject): Promise<void> {
+    checkScope(permit, args, now());
+    const { config, limits } = this.policy;
+    const server = config.spec.servers[tool.server];
+    if (server?.postgres === undefined || tool.name !== "query" || typeof args.sql !== "string") return;
+    checkTables(permit, (await mentionsIn(args.sql, limits)).tables, searchPathOf(server));
+    this.notes.push("Its functions and types are not checked here, since that needs the database.");
+  }
+
+  async #passes(layer: string, tool: Tool, check: () => unknown): Promise<boolean> {
     try {
-      check();
+      await check();
       return true;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
