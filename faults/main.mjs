@@ -27,7 +27,7 @@ async function report(trial) {
   if (!passed) process.exitCode = 1;
 }
 
-/** Most of a short trial is waiting, so two fit in little more than the time of one. */
+/** A trial waits between its faults, and the other store can use that time. */
 async function reportFromOwnProcess(store) {
   const child = spawn(process.execPath, [...process.argv.slice(1), "--store", store], {
     stdio: ["ignore", "pipe", "inherit"],
