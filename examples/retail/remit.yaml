@@ -18,7 +18,7 @@ servers:
       get_order_details:
         effect: read
         objects: { order_id: Order }
-      get_payment_method:                # no step allows it: only Remit calls it
+      get_payment_method: # no step allows it: only Remit calls it
         effect: read
         objects: { payment_method_id: PaymentMethod }
       modify_pending_order_payment:
@@ -49,7 +49,7 @@ budgets:
 agents:
   support:
     budget: retail
-    users: { asserted: true, roles: [customer] }   # the orchestrator names the customer who has signed in
+    users: { asserted: true, roles: [customer] } # the orchestrator names the customer who has signed in
     start: browse
     steps:
       browse:
@@ -61,5 +61,5 @@ agents:
       change:
         allow:
           retail.modify_pending_order_payment:
-            args: { order_id: $found.Order }       # only an order that this run was shown
+            args: { order_id: $found.Order } # only an order that this run was shown
             approval: confirm

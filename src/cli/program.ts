@@ -318,6 +318,24 @@ program
   .addArgument(new Argument("<kind>").choices(["yaml", "cedar"]))
   .action(run(async () => (await import("./commands/schema.ts")).schema));
 
+program
+  .command("check")
+  .description("show each agent's worst case, and test the file's assertions; exit 1 on an error")
+  .addOption(new Option("--format <format>").choices(["text", "json", "sarif", "mermaid"]).default("text"))
+  .option("--agent <name>", "only this agent")
+  .option("--offline", "start no server, and so find no drift")
+  .option("--strict", "exit 1 on a warning too")
+  .addHelpText("after", examples("check", "check --offline --format sarif > remit.sarif"))
+  .action(run(async () => (await import("./commands/check.ts")).check));
+
+program
+  .command("diff")
+  .description("say what a change widens and what it narrows; exit 1 if it widens")
+  .argument("<old>", "a file, a git revision, or REVISION:PATH")
+  .argument("[new]", "likewise (default: the configuration as it is now)")
+  .addHelpText("after", examples("diff origin/main", "diff old.yaml remit.yaml"))
+  .action(run(async () => (await import("./commands/diff.ts")).diff));
+
 const audit = program
   .command("audit")
   .description("print the journal; with --json, one record a line")

@@ -2,7 +2,7 @@
 import { listOf, own, type Scalar } from "../model/json.ts";
 import { type Path, type Report, suggest } from "./problems.ts";
 import type { ApprovalSpec } from "./rule-schema.ts";
-import type { ServerSpec, ToolSpec } from "./schema.ts";
+import type { ConfigSpec, ServerSpec, ToolSpec } from "./schema.ts";
 
 /** The NAME of `$args.NAME`. */
 export function callArgumentIn(value: Scalar): string | undefined {
@@ -76,4 +76,17 @@ export function checkApprovers(
 ): void {
   if (!by && (count > 1 || not_requester))
     report(path, "Without `by`, only the run's user can approve.", "Name the approvers' roles in `by`.");
+}
+
+/** The roles that some rule or label names as approvers. */
+export function approvingRoles({ agents, labels }: ConfigSpec): string[] {
+  const rules = Object.values(agents).flatMap(({ steps }) =>
+    Object.values(steps).flatMap(({ allow }) => Object.values(allow)),
+  );
+  const approvals = [
+    ...rules.flatMap(({ approval, flow, new_recipients }) => [approval, flow, new_recipients]),
+    ...Object.values(labels).map(({ approval }) => approval),
+    ...Object.values(agents).map(({ screen }) => screen.reviewer?.approval),
+  ];
+  return [...new Set(approvals.flatMap((approval) => (typeof approval === "object" && approval.by) || []))];
 }

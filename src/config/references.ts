@@ -1,6 +1,7 @@
 /** What can be checked without asking a server: every name refers to something, and keys fit together. */
 
 import { listOf } from "../model/json.ts";
+import { checkAssertions } from "./assertion-references.ts";
 import { checkCredentials } from "./credential-references.ts";
 import { checkIdentity } from "./identity-references.ts";
 import { checkLabels } from "./label-references.ts";
@@ -41,6 +42,7 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
 
   checkCredentials(spec, report);
   checkObjects(spec, report);
+  checkAssertions(spec, declared, report);
   checkLabels(spec, report);
   checkIdentity(spec, needRoles, report);
   for (const [name, { approval }] of Object.entries(spec.labels))

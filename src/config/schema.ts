@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
+import { assertionSchema } from "./assertion-schema.ts";
 import { credentialKeys, programText, secrets, sideKeys } from "./credential-schema.ts";
 import { agentIdentityKeys, identity, publicUrl } from "./identity-schema.ts";
 import { environmentKeys, identifier, objectType, policies, toolObjectKeys } from "./policy-schema.ts";
@@ -243,6 +244,7 @@ export const mainFileSchema = z.strictObject({
   policies,
   identity,
   secrets,
+  assertions: z.array(assertionSchema).default([]).describe("What `remit check` must find true."),
   notify: section(name, noticeTarget).describe("Where to announce pending and decided plans, and anomalies."),
   ...sections,
 });

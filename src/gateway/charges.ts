@@ -156,16 +156,25 @@ function currencyOf({ budgets }: Capability, spend: SpendSpec, args: JsonObject)
   });
 }
 
+/** Undefined for what is no amount in the tool's unit. */
+export function unitsOf(
+  { unit }: Pick<SpendSpec, "unit">,
+  currency: string,
+  value: Json | undefined,
+): bigint | undefined {
+  const text = isNumeric(value) || typeof value === "string" ? value.toString() : "";
+  if (unit === "major") return moneyUnits(text);
+  return /^\d+$/.test(text) ? moneyUnits(text, currencyByCode(currency)?.digits) : undefined;
+}
+
 /** `source` is the arguments, or the preview's result. */
 function amountOf({ arg, preview, amount, unit }: SpendSpec, currency: string, source: Json): bigint {
   const field = arg ?? preview;
-  const minorDigits = unit === "minor" ? currencyByCode(currency)?.digits : 0;
-  if (minorDigits === undefined)
+  if (unit === "minor" && !currencyByCode(currency))
     throw new Refusal("invalid_arguments", `the minor unit of ${currency} is not known.`);
   let total = 0n;
   for (const value of field === undefined ? [amount] : leavesAt(source, field)) {
-    const text = isNumeric(value) || typeof value === "string" ? value.toString() : "";
-    const units = unit === "minor" && !/^\d+$/.test(text) ? undefined : moneyUnits(text, minorDigits);
+    const units = unitsOf({ unit }, currency, value);
     if (units === undefined) {
       const form = unit === "minor" ? "a whole number of minor units" : "a plain decimal number";
       throw new Refusal(

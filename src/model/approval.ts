@@ -1,5 +1,5 @@
 /** Who must agree before a call runs, and whether they have. */
-import type { Numeric } from "./json.ts";
+import { compareNumbers, type Numeric } from "./json.ts";
 import { moneyUnits } from "./meters.ts";
 import { plural } from "./text.ts";
 
@@ -76,6 +76,25 @@ export function isMet(
   return (
     new Set(signers.filter((signer) => maySign(rule, signer, requester)).map(({ user }) => user)).size >=
     rule.count
+  );
+}
+
+/** Whether every call that `held` lets through, `needed` would too. */
+export function isAtLeastAsStrict(held: ApprovalRule, needed: ApprovalRule): boolean {
+  const sameSigners =
+    held.by && needed.by ? held.by.every((role) => needed.by?.includes(role)) : held.by === needed.by;
+  const asksAsOften =
+    held.above === undefined || (needed.above !== undefined && compareNumbers(held.above, needed.above) <= 0);
+  return (
+    sameSigners &&
+    asksAsOften &&
+    (held.kind === "signed" || needed.kind === "confirm") &&
+    held.count >= needed.count &&
+    held.ttl_ms <= needed.ttl_ms &&
+    (held.not_requester || !needed.not_requester) &&
+    (!held.once || needed.once === true) &&
+    (held.exception || !needed.exception) &&
+    (!held.standing || permitsStanding(needed, { ...held.standing, any: [] }))
   );
 }
 

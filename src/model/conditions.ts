@@ -29,6 +29,8 @@ interface Bounds {
   not_before: number;
   not_after: number;
   max_age_ms: number;
+  /** A condition whose inputs are not known, as in a review of the file. No grant has one. */
+  unbound: { key: string; operands: string[] };
 }
 
 export type ConditionKind = keyof Bounds;
@@ -83,6 +85,16 @@ function onText<Bound>(
 ): Semantics<Bound>["passes"] {
   return (bound, value, nowMs) => typeof value === "string" && passes(bound, value, nowMs);
 }
+
+const UNBOUND_WORDS: Record<string, string> = {
+  equals: "",
+  min: "at least",
+  max: "at most",
+  under: "a path under",
+  host: "a URL on",
+  domain: "an address at",
+  to: "up to",
+};
 
 const SEMANTICS: { [Kind in ConditionKind]: Semantics<Bounds[Kind]> } = {
   one_of: {
@@ -148,6 +160,12 @@ const SEMANTICS: { [Kind in ConditionKind]: Semantics<Bounds[Kind]> } = {
     passes: onText((latest, time) => (periodOf(time)?.last ?? Number.NaN) <= latest),
     covers: (wide, narrow) => narrow <= wide,
     describe: (latest) => `an RFC 3339 date or time up to ${rfc3339(latest)}`,
+  },
+  unbound: {
+    passes: () => false,
+    covers: (wide, narrow) =>
+      wide.key === narrow.key && narrow.operands.every((operand) => wide.operands.includes(operand)),
+    describe: ({ key, operands }) => `${UNBOUND_WORDS[key] ?? key} ${operands.join(" or ")}`.trimStart(),
   },
   max_age_ms: {
     passes: onText((ageMs, time, nowMs) => (periodOf(time)?.first ?? Number.NaN) >= nowMs - ageMs),

@@ -2,7 +2,8 @@
  * The scope algebra. Its laws, which the property tests hold it to:
  * `intersect` admits exactly what both sides admit, and `covers` says yes only when it can prove it.
  */
-import type { ApprovalRule } from "./approval.ts";
+
+import { type ApprovalRule, isAtLeastAsStrict } from "./approval.ts";
 import { type Confinement, findUnconfined } from "./confinement.ts";
 import {
   type Constraint,
@@ -147,7 +148,8 @@ export function findExcess(wide: Permit, narrow: Permit): string | undefined {
   if (tables && !narrow.tables?.every((table) => allowsTable(tables, table))) return "tables";
   const unconfined = findUnconfined(wide, narrow);
   if (unconfined) return unconfined;
-  if (wide.approval?.some((rule) => !hasRule(narrow.approval ?? [], rule))) return "approval";
+  if (wide.approval?.some((rule) => !narrow.approval?.some((held) => isAtLeastAsStrict(held, rule))))
+    return "approval";
   if (wide.preview_only && !narrow.preview_only) return "preview";
   if (wide.plans && !narrow.plans?.every((plan) => wide.plans?.includes(plan))) return "plan";
   const count = COUNTS.find((name) => (narrow[name] ?? Infinity) > (wide[name] ?? Infinity));

@@ -41,6 +41,7 @@ export interface Site {
   /** What a relative path in the rule starts from. */
   folder: string | undefined;
   lookup: Lookup;
+  keepsUnbound?: boolean;
 }
 
 interface Operand {
@@ -58,7 +59,7 @@ export function conditionsOf(written: ConstraintSpec): ConditionsSpec {
   return (isObject(written) ? written : { equals: written }) as ConditionsSpec;
 }
 
-/** Conditions whose inputs are not known are left out. */
+/** A condition whose inputs are not known is left out or, for a review, kept by their names. */
 export function bindConstraint(written: ConstraintSpec, site: Site): Constraint {
   const spec = conditionsOf(written);
   const conditions: Condition[] = [];
@@ -103,6 +104,21 @@ export function bindConstraint(written: ConstraintSpec, site: Site): Constraint 
     if (earliest) conditions.push({ kind: "not_before", bound: earliest.first });
     if (latest) conditions.push({ kind: "not_after", bound: latest.last });
     if (last !== undefined) conditions.push({ kind: "max_age_ms", bound: last });
+  }
+  const { equals, min, max, under, host, domain, within } = spec;
+  for (const [key, operands] of site.keepsUnbound
+    ? Object.entries({ equals, min, max, under, host, domain, from: within?.from, to: within?.to })
+    : []) {
+    if (operands === undefined || operandsOf(listOf(operands), site.lookup)) continue;
+    conditions.push({
+      kind: "unbound",
+      bound: {
+        key,
+        operands: listOf(operands).map((operand) =>
+          isReference(operand) ? operand : stringifyJson(operand),
+        ),
+      },
+    });
   }
   return { conditions, optional: spec.optional || undefined };
 }

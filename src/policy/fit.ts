@@ -40,6 +40,7 @@ export function checkType(shape: Shape, type: ScalarType, subject: string, fix?:
 
 export function checkTypes({ conditions }: Constraint, shape: Shape): void {
   for (const condition of conditions) {
+    if (condition.kind === "unbound") continue;
     if (condition.kind !== "one_of") {
       checkType(
         shape,

@@ -177,6 +177,14 @@ export class Policy {
     return [...new Set(rules.map(({ tool }) => tool))].filter((tool) => this.mayUse(roles, tool));
   }
 
+  get hasPolicies(): boolean {
+    return Object.values(this.config.spec.policies).some((entries) => entries.length > 0);
+  }
+
+  toolsOf(roles: string[]): string[] {
+    return roles.flatMap((role) => [...(this.#roles.get(role) ?? [])]);
+  }
+
   mayUse(roles: string[], { id }: Tool): boolean {
     return roles.some((role) => this.#roles.get(role)?.has(id));
   }

@@ -30,6 +30,8 @@ export interface Bindings {
   lookup: Lookup;
   /** What a relative path in a rule starts from. */
   folder?: string;
+  /** For a review: what `lookup` does not know stands by its name. */
+  keepsUnbound?: boolean;
 }
 
 /** The more harm a tool can do, the sooner its permit lapses. */
@@ -94,7 +96,7 @@ export function statedPermit(
   const permit = clauses
     .map(({ spec }): Permit => {
       const { fields, tables, rows, bytes, scan, calls, ttl = Infinity, preview, plan } = spec;
-      const plans = plan === undefined ? undefined : bindings.lookup(plan)?.map(String);
+      const plans = plan === undefined ? undefined : (bindings.lookup(plan)?.map(String) ?? [plan]);
       const args =
         spec.args && Object.keys(spec.args).map((name) => [name, bindArgument(tool, spec, name, bindings)]);
       return {
@@ -147,10 +149,16 @@ export function bindArgument(
   tool: Tool,
   spec: RuleSpec,
   argument: string,
-  { lookup, folder }: Bindings,
+  { lookup, folder, keepsUnbound }: Bindings,
 ): Constraint {
   return aboutArgument(tool, argument, () => {
-    const constraint = bindConstraint(spec.args?.[argument] ?? [], { tool, argument, folder, lookup });
+    const constraint = bindConstraint(spec.args?.[argument] ?? [], {
+      tool,
+      argument,
+      folder,
+      lookup,
+      keepsUnbound,
+    });
     const shape = tool.shape?.at(argument);
     if (shape) checkTypes(constraint, shape);
     return constraint;

@@ -1,8 +1,8 @@
 import { currentKey, enrol, Signatory } from "../../broker/approvals/approver-keys.ts";
 import { listKeys } from "../../broker/approvals/export.ts";
 import type { PlanBook } from "../../broker/approvals/plan-book.ts";
+import { approvingRoles } from "../../config/plan-references.ts";
 import { suggest } from "../../config/problems.ts";
-import type { ConfigSpec } from "../../config/schema.ts";
 import { own } from "../../model/json.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { hasUnlistedUsers } from "../../policy/identify.ts";
@@ -65,13 +65,6 @@ async function unlockEndorser(book: PlanBook, name: string, user: string): Promi
     key,
     await askPassphrase("REMIT_ENDORSER_PASSPHRASE", `The present passphrase of ${name}:`),
   );
-}
-
-function approvingRoles({ agents }: ConfigSpec): string[] {
-  const rules = Object.values(agents).flatMap(({ steps }) =>
-    Object.values(steps).flatMap(({ allow }) => Object.values(allow)),
-  );
-  return [...new Set(rules.flatMap(({ approval }) => (typeof approval === "object" && approval.by) || []))];
 }
 
 export async function list(options: CommonOptions): Promise<void> {

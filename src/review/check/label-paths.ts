@@ -1,0 +1,110 @@
+/** Every way by which labelled data can get from a tool that brings it to another. */
+import { own } from "../../model/json.ts";
+import { labelsBrought, reachesOutside } from "../../policy/labels.ts";
+import type { Policy } from "../../policy/policy.ts";
+import { exceptionRules } from "../../policy/rule.ts";
+import type { Agent } from "../../policy/workflow.ts";
+import type { Allowance } from "../reach.ts";
+import { ownCallsFor } from "./bounds.ts";
+
+export interface LabelPath {
+  label: string;
+  /** The tools that bring it, in the first of `steps`. */
+  from: string[];
+  /** The shortest way to the step of `to`. */
+  steps: string[];
+  to: string;
+  /** What lets it through: the tool's `accepts`, that only for some arguments, a person, or a sanitising tool. */
+  by: "accepts" | "condition" | "approval" | "sanitiser";
+  /** Whether a person sees each such call first. */
+  approved: boolean;
+  outside: boolean;
+  /** The data is stored where a later read would not carry the label. */
+  sheds: boolean;
+  /** A sub-agent of the step can make the call too. It shares the labels. */
+  delegated: boolean;
+  source: string;
+}
+
+function routesFrom(agent: Agent, start: string): Map<string, string[]> {
+  const routes = new Map([[start, [start]]]);
+  for (const [name, route] of routes) {
+    for (const next of agent.steps.get(name)?.next ?? [])
+      if (!routes.has(next)) routes.set(next, [...route, next]);
+  }
+  return routes;
+}
+
+export function labelPathsOf(policy: Policy, agent: Agent, allowances: Allowance[]): LabelPath[] {
+  const brought = new Map<string, Map<string, string[]>>();
+  for (const { step, tool, permit } of allowances) {
+    const previewer = tool.spec.preview && policy.catalog.previewerOf(tool);
+    const [flow, previewFlow] = [policy.flows.get(tool.id), previewer && policy.flows.get(previewer.id)];
+    const labels = [
+      ...(flow && !permit.preview_only ? labelsBrought(flow, permit) : []),
+      ...(previewFlow ? labelsBrought(previewFlow, {}) : []),
+    ];
+    for (const label of new Set(labels)) {
+      const byStep = brought.get(label) ?? new Map<string, string[]>();
+      brought.set(label, byStep.set(step.name, [...(byStep.get(step.name) ?? []), tool.id]));
+    }
+  }
+  return [...brought].flatMap(([label, byStep]) => {
+    const isSanitised = allowances.some(({ tool }) => tool.spec.sanitises.includes(label));
+    const sinks = allowances.flatMap((allowance) => sinksOf(policy, allowance, label, isSanitised));
+    return [...byStep].flatMap(([start, from]) => {
+      const routes = routesFrom(agent, start);
+      return sinks.flatMap(({ step, ...sink }) => {
+        const steps = routes.get(step);
+        return steps ? { label, from, steps, ...sink } : [];
+      });
+    });
+  });
+}
+
+type Sink = Omit<LabelPath, "label" | "from" | "steps"> & { step: string };
+
+function sinksOf(
+  policy: Policy,
+  { step, tool, rule, permit }: Allowance,
+  label: string,
+  isSanitised: boolean,
+): Sink[] {
+  // What Remit sends for a preview or a look-up goes out before any person is asked.
+  const early = [...ownCallsFor(policy, tool), ...(tool.spec.preview?.dry_run ? [tool] : [])].map(
+    (target) => ({ target, isCall: false }),
+  );
+  const asks =
+    exceptionRules(
+      rule.clauses.find(({ spec }) => spec.flow)?.spec.flow ??
+        own(policy.config.spec.labels, label)?.approval,
+    ).length > 0;
+  const alwaysAsks =
+    permit.approval?.some(({ above, standing }) => above === undefined && !standing) ?? false;
+  return [...(permit.preview_only ? [] : [{ target: tool, isCall: true }]), ...early].flatMap(
+    ({ target, isCall }) => {
+      const flow = policy.flows.get(target.id);
+      if (!flow) return [];
+      const ways: LabelPath["by"][] = flow.accepts.includes(label) ? ["accepts"] : [];
+      if (ways.length === 0) {
+        if (flow.acceptsIf.some((condition) => condition.label === label)) ways.push("condition");
+        if (isCall && asks) ways.push("approval");
+        if (isCall && isSanitised) ways.push("sanitiser");
+      }
+      const keepsLabel =
+        policy.config.spec.servers[target.server]?.labels.includes(label) ||
+        flow.brings.some((entry) => entry.label === label);
+      return ways.map((by) => ({
+        step: step.name,
+        to: target.id,
+        by,
+        approved: by === "approval" || (isCall && alwaysAsks),
+        outside: reachesOutside(target),
+        sheds:
+          isCall && target.effect !== "read" && !reachesOutside(target) && !keepsLabel && by !== "sanitiser",
+        delegated: step.delegate,
+        source: policy.sourceOf(step, tool.id),
+      }));
+    },
+  );
+}
