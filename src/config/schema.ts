@@ -4,6 +4,7 @@ import { z } from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
 import { assertionSchema } from "./assertion-schema.ts";
 import { credentialKeys, programText, secrets, sideKeys } from "./credential-schema.ts";
+import { httpKeys, requestSchema } from "./http-schema.ts";
 import { agentIdentityKeys, identity, publicUrl } from "./identity-schema.ts";
 import { environmentKeys, identifier, objectType, policies, toolObjectKeys } from "./policy-schema.ts";
 import { approval, constraint, stepAllowSchema } from "./rule-schema.ts";
@@ -69,6 +70,7 @@ const label = z.strictObject({
 
 export const toolSchema = z.strictObject({
   effect: z.enum(["read", "write", "irreversible"]),
+  request: requestSchema.optional().describe("For a tool of an http server: what it sends."),
   paths: argumentNames.describe("Arguments that are file paths."),
   urls: argumentNames.describe("Arguments that are URLs."),
   recipients: argumentNames.describe("Arguments that name who gets a message."),
@@ -122,6 +124,7 @@ const server = z.strictObject({
     .strictObject({ webhook: text, secret: text })
     .optional()
     .describe("For postgres: where propose_change sends a statement, signed as Standard Webhooks says."),
+  ...httpKeys,
   ...credentialKeys,
   ...sideKeys,
   base: text.optional().describe("What relative path arguments start from. Default: the working folder."),
