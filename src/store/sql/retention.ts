@@ -1,8 +1,11 @@
 /** Deletes a little at a time, so that no call waits long behind it. */
+import { setTimeout as sleep } from "node:timers/promises";
 import type { RetentionStore } from "../store.ts";
 import { type Engine, placeholders } from "./engine.ts";
 
 const PAGE = 200;
+/** Other processes poll for SQLite's write lock, and would never find it free. */
+const PAUSE_MS = 5;
 
 export class SqlRetention implements RetentionStore {
   constructor(private readonly engine: Engine) {}
@@ -11,7 +14,8 @@ export class SqlRetention implements RetentionStore {
     const sql = `DELETE FROM journal WHERE seq IN (SELECT seq FROM journal WHERE seq <= ? ORDER BY seq LIMIT ${PAGE})`;
     while (
       (await this.engine.transact("retention", (transaction) => transaction.run(sql, through), false)) > 0
-    );
+    )
+      await sleep(PAUSE_MS);
   }
 
   /** A run that has ended never starts again, so nothing here needs its lock. Its own row goes last. */
@@ -43,7 +47,7 @@ export class SqlRetention implements RetentionStore {
         after,
       );
       const ids = page.filter(({ ended_at }) => ended_at !== null && ended_at < beforeMs).map(({ id }) => id);
-      if (ids.length > 0) yield ids;
+      if (ids.length > 0) yield await sleep(PAUSE_MS, ids);
       after = page.at(-1)?.id;
     }
   }
