@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 /** Top to bottom. Folders in one row do not import each other. */
 const LAYERS = [
   ["cli"],
-  ["api", "sdk"],
+  ["api", "sdk", "verify"],
   ["mcp"],
   ["review", "adopt"],
   ["deployment"],
@@ -52,6 +52,12 @@ test("what authority depends on reads the store's clock, since nodes' own may di
     wrong.map(({ file }) => file),
     "use now() of store/clock.ts",
   ).toEqual([]);
+});
+
+test("a tool service's import needs only the model and jose", () => {
+  const imports = modules.filter(({ file }) => folderOf(file) === "verify").flatMap(({ imports }) => imports);
+  expect(imports).toContain("../model/scope.ts");
+  expect(imports.filter((name) => !/^(?:\.\/|\.\.\/model\/|jose$|node:http$)/.test(name))).toEqual([]);
 });
 
 test("the model has no I/O and no clock", () => {

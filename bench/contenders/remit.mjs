@@ -54,7 +54,7 @@ export async function startRemit(
     return JSON.parse(reply.text);
   }
 
-  const startRun = () => requestGrant("/v1/runs", { user: USER, inputs: { account: ACCOUNT } });
+  const startRun = (more) => requestGrant("/v1/runs", { user: USER, inputs: { account: ACCOUNT }, ...more });
   const startStep = (run, step) => requestGrant(`/v1/runs/${run}/steps`, { step });
 
   /** Starts a run, and returns `echo(tool)` under its grant. */
@@ -65,7 +65,7 @@ export async function startRemit(
   }
 
   await signIn();
-  return { usage, startRun, startStep, connect };
+  return { url, usage, startRun, startStep, connect };
 }
 
 /** A case that calls `tool`, under a fresh grant in each round because grants expire. */

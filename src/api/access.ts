@@ -1,10 +1,11 @@
 /** Who may call a route. Whatever this table does not list is refused. */
+
 import type { IncomingHttpHeaders } from "node:http";
 import type { Caller } from "../broker/identity/callers.ts";
 import { isCredential, type Right } from "../broker/tokens.ts";
 import type { Deployment } from "../deployment/deployment.ts";
 import { Rejection } from "../gateway/authenticate.ts";
-import { bearerToken } from "../mcp/http-body.ts";
+import { bearerToken } from "../model/authorization.ts";
 import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { shorten } from "../model/text.ts";

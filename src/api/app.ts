@@ -1,14 +1,15 @@
 import { STATUS_CODES } from "node:http";
 import type { HttpBindings } from "@hono/node-server";
-import { type Context, Hono } from "hono";
+import { Hono } from "hono";
 import type { Deployment } from "../deployment/deployment.ts";
-import { bearerToken, challengeFor, readBody } from "../mcp/http-body.ts";
-import { JsonDepthError, parseJson, stringifyJson } from "../model/json.ts";
-import type { Limits } from "../model/limits.ts";
+import { checkPossession } from "../mcp/possession.ts";
+import { bearerToken, challengeAfter } from "../model/authorization.ts";
 import { Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 import { StoreError } from "../store/store.ts";
 import { authorize } from "./access.ts";
+import { json, readJson } from "./json-body.ts";
+import { createOAuthApi } from "./oauth.ts";
 import { ROUTES } from "./routes.ts";
 
 type Env = { Bindings: HttpBindings };
@@ -20,7 +21,10 @@ export function createApi(deployment: Deployment): Hono<Env> {
       const { headers } = context.env.incoming;
       const path = context.req.param() as Record<string, string>;
       const caller = await authorize(deployment, route, headers, path);
-      const body = route.method === "POST" ? await readJson(context, deployment.policy.limits) : undefined;
+      if (caller.capability?.grant.jkt)
+        await checkPossession(deployment, context.env.incoming, caller.capability.grant);
+      const body =
+        route.method === "POST" ? await readJson(context.env.incoming, deployment.policy.limits) : undefined;
       const reply = await route.handle({
         deployment,
         ...caller,
@@ -34,6 +38,7 @@ export function createApi(deployment: Deployment): Hono<Env> {
         : json(route.status, "application/json", reply);
     });
   }
+  app.route("/", createOAuthApi(deployment));
   app.notFound(() => problem(404, "not_found", "There is no such route."));
   app.onError((error, context) => {
     if (error instanceof RequestError) return problem(error.status, error.code, error.message);
@@ -43,7 +48,7 @@ export function createApi(deployment: Deployment): Hono<Env> {
       const detail = `Refused: ${error.message}`;
       if (error.concernsToken)
         return problem(401, error.code, detail, {
-          "www-authenticate": challengeFor(bearerToken(context.req.header("authorization"))),
+          "www-authenticate": challengeAfter(error, bearerToken(context.req.header("authorization"))),
         });
       return problem(error.code === "overloaded" ? 429 : 503, error.code, detail, {
         "retry-after": String(error.details.retryAfterSeconds),
@@ -53,31 +58,6 @@ export function createApi(deployment: Deployment): Hono<Env> {
     return problem(500, "internal_error", "Internal error.");
   });
   return app;
-}
-
-async function readJson(context: Context<Env>, limits: Limits): Promise<unknown> {
-  const text = await readBody(context.env.incoming, limits.request_bytes);
-  if (text === undefined) {
-    throw new RequestError(
-      "request_too_large",
-      `The request is larger than ${limits.request_bytes} bytes (limits.request_bytes).`,
-    );
-  }
-  try {
-    return text === "" ? {} : parseJson(text, limits.json_depth);
-  } catch (error) {
-    throw new RequestError(
-      "invalid_request",
-      error instanceof JsonDepthError ? error.message : "The body is not JSON.",
-    );
-  }
-}
-
-function json(status: number, type: string, body: unknown, headers?: Record<string, string>): Response {
-  return new Response(stringifyJson(body), {
-    status,
-    headers: { "content-type": type, "cache-control": "no-store", ...headers },
-  });
 }
 
 /** RFC 9457. */

@@ -1,5 +1,5 @@
 import type { Deployment } from "../deployment/deployment.ts";
-import { bearerToken } from "../mcp/http-body.ts";
+import { bearerToken } from "../model/authorization.ts";
 import { RequestError } from "../model/request-error.ts";
 import { identifyCaller } from "./access.ts";
 

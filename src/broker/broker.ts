@@ -99,7 +99,14 @@ export class Broker {
 
   startRun(petition: Petition, hosted?: Run["hosted"]): Promise<IssuedGrant> {
     return this.#decide("start", petition, undefined, async (policy, known) => {
-      const { user_token, inputs, purpose, allow, ...named } = readRequest(startRequest, petition.body);
+      const {
+        user_token,
+        inputs,
+        purpose,
+        allow,
+        dpop_jkt: jkt,
+        ...named
+      } = readRequest(startRequest, petition.body);
       const proven = petition.proven ?? (await this.users.prove(user_token));
       const person = personOf(named, proven);
       const agent = policy.agent(petition.agent);
@@ -115,7 +122,7 @@ export class Broker {
         );
       if (hosted && (await this.store.grants.hostedRuns(hosted.key)).length > 0)
         throw new RequestError("conflict", "Another client has just started this run.");
-      const run = { ...actor, id: newId("run"), hosted, purpose, step: agent.start, startedAt: now() };
+      const run = { ...actor, id: newId("run"), hosted, jkt, purpose, step: agent.start, startedAt: now() };
       return { run: { ...run, inputs: addInputs(agent, {}, inputs) }, requested: allow, proven };
     });
   }
@@ -212,7 +219,7 @@ export class Broker {
     });
   }
 
-  async recordingRefusal(known: Known, decide: () => Promise<IssuedGrant>): Promise<IssuedGrant> {
+  async recordingRefusal<Issued>(known: Known, decide: () => Promise<Issued>): Promise<Issued> {
     try {
       return await decide();
     } catch (error) {
@@ -241,6 +248,11 @@ export class Broker {
     claim?: Claim,
   ): Promise<IssuedGrant | undefined> {
     const step = policy.step(moved.agent, moved.step);
+    if (!moved.jkt && policy.agent(moved.agent).needsDpop)
+      throw new RequestError(
+        "forbidden",
+        `${moved.agent} requires DPoP. Start the run with dpop_jkt, your key's thumbprint.`,
+      );
     const login = proven?.login ?? moved.login;
     if (login && login.holdsUntil <= now())
       throw new RequestError("login_expired", "The user's login has expired. Send a newer user_token.");
@@ -265,6 +277,7 @@ export class Broker {
       budget: policy.agent(run.agent).budget?.id,
       policy: policy.version,
       tokenId: newId("tok"),
+      jkt: run.jkt,
       scopeHash: scope.hash,
       requested,
       issuedAt,

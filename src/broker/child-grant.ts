@@ -70,6 +70,7 @@ export function childGrant(
       id,
       policy: policy.version,
       tokenId: newId("tok"),
+      jkt: manifest.dpop_jkt ?? parent.jkt,
       scopeHash: scope.hash,
       requested: undefined,
       issuedAt,

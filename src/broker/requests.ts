@@ -20,12 +20,19 @@ const inputs = z.record(z.string(), z.union([scalar, z.array(scalar)]));
 
 const user_token = z.string().optional().describe("The user's ID token or access token.");
 
+const dpop_jkt = z
+  .string()
+  .regex(/^[\w-]{43}$/, "a key's SHA-256 thumbprint (RFC 7638)")
+  .optional()
+  .describe("Binds the tokens to the DPoP key that has this thumbprint.");
+
 export const startRequest = z
   .strictObject({
     user: identifier.optional(),
     user_token,
     tenant: identifier.optional(),
     inputs: inputs.optional(),
+    dpop_jkt,
     purpose: z.string().max(1000).optional(),
     allow: allowSchema.optional(),
   })
@@ -49,6 +56,7 @@ export const manifestRequest = z.strictObject({
   budget: budgetSchema.optional(),
   ttl: duration(1).optional(),
   delegate: z.boolean().optional(),
+  dpop_jkt,
   isolate: z.boolean().optional(),
 });
 export type Manifest = z.output<typeof manifestRequest>;

@@ -4,12 +4,10 @@ import { decodeJwt, errors, type JWTPayload, jwtVerify } from "jose";
 import type { Grant, SealedScope } from "../model/grant.ts";
 import { newId } from "../model/ids.ts";
 import { Refusal } from "../model/refusal.ts";
+import { MAX_INLINE_SCOPE_BYTES, TOKEN_TYPE } from "../model/service-token.ts";
 import { now } from "../store/clock.ts";
 import { StoreError } from "../store/store.ts";
 import { ALGORITHM, type Keyring } from "./keys.ts";
-
-const TOKEN_TYPE = "remit+jwt";
-const MAX_INLINE_SCOPE_BYTES = 4096;
 
 /** How every one of these tokens begins. */
 export const TOKEN_PREFIX = Buffer.from(`{"typ":"${TOKEN_TYPE}",`).toString("base64url").slice(0, 24);
@@ -55,7 +53,7 @@ export function authorizationDetails(scope: SealedScope): object[] {
 }
 
 /** RFC 8693: the present actor outermost, and each one before it nested within. */
-function actorsOf({ agent, delegation }: Grant): object | undefined {
+export function actorsOf({ agent, delegation }: Grant): object | undefined {
   return delegation?.links.reduce<object>((act, { grant }) => ({ sub: grant, act }), {
     sub: agent,
     grant: delegation.root,
@@ -87,6 +85,7 @@ export class Tokens {
       budget: grant.budget,
       policy: grant.policy,
       act: actorsOf(grant),
+      cnf: grant.jkt && { jkt: grant.jkt },
       iat: Math.floor(grant.issuedAt / 1000),
       // The gateway holds the grant to the millisecond.
       exp: Math.ceil(grant.expiresAt / 1000),

@@ -63,6 +63,12 @@ function partsOf(record: JournalRecord): [string, ...(string | undefined)[]] {
       return ["asked", `${record.from} to ${record.step}`, record.code, record.run, record.decision];
     case "anomaly":
       return ["anomaly", record.reason, record.suspended ? "suspended" : undefined, record.run];
+    case "exchange":
+      return ["exchanged", record.audience, `[${listSome(record.tools, 5)}]`, record.grant, record.token];
+    case "redemption":
+      return ["redeemed", record.tool, record.decision];
+    case "token_revoked":
+      return ["revoked", `token ${record.token}`, `by ${record.by}`];
     case "run_ended":
       return ["ended", record.run];
     case "revocation":

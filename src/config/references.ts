@@ -2,6 +2,7 @@
 
 import { listOf } from "../model/json.ts";
 import { checkAssertions } from "./assertion-references.ts";
+import { checkAudiences } from "./audiences.ts";
 import { checkCredentials } from "./credential-references.ts";
 import { checkIdentity } from "./identity-references.ts";
 import { checkLabels } from "./label-references.ts";
@@ -44,6 +45,7 @@ export function checkReferences(spec: ConfigSpec, report: Report): void {
   checkObjects(spec, report);
   checkAssertions(spec, declared, report);
   checkLabels(spec, report);
+  checkAudiences(spec, report);
   checkIdentity(spec, needRoles, report);
   for (const [name, { approval }] of Object.entries(spec.labels))
     checkApproval(approval, ["labels", name, "approval"]);

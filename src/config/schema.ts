@@ -126,6 +126,9 @@ const server = z.strictObject({
     .describe("For postgres: where propose_change sends a statement, signed as Standard Webhooks says."),
   ...httpKeys,
   ...credentialKeys,
+  audience: text
+    .optional()
+    .describe("The service verifies Remit's capabilities, and knows itself by this name."),
   ...sideKeys,
   base: text.optional().describe("What relative path arguments start from. Default: the working folder."),
   prefix: z.boolean().default(true).describe("false lists tools under their own names."),
@@ -189,6 +192,10 @@ const agent = z.strictObject({
     .optional()
     .describe("The orchestrator names users who are not in this file."),
   ...agentIdentityKeys,
+  dpop: z
+    .boolean()
+    .optional()
+    .describe("Its tokens count only with a proof of their holder's key (RFC 9449)."),
   idle: duration(30).optional().describe("A hosted run ends after this long with no client. Default: 1h."),
   list: z
     .enum(["current", "reachable"])

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { PlanBook } from "../broker/approvals/plan-book.ts";
 import { Broker } from "../broker/broker.ts";
 import { Delegations } from "../broker/delegations.ts";
+import { ServiceTokens } from "../broker/oauth/service-tokens.ts";
 import { Scopes } from "../broker/scopes.ts";
 import { Tokens } from "../broker/tokens.ts";
 import { programFiles } from "../config/launch.ts";
@@ -10,6 +11,7 @@ import { type Config, loadConfig } from "../config/load.ts";
 import type { Pins } from "../config/lock.ts";
 import { Anomalies } from "../gateway/anomalies.ts";
 import { Authenticator } from "../gateway/authenticate.ts";
+import { DirectCalls } from "../gateway/direct-calls.ts";
 import { isAsPinned } from "../gateway/drift.ts";
 import { Evidence } from "../gateway/evidence.ts";
 import { Gateway } from "../gateway/gateway.ts";
@@ -25,6 +27,7 @@ import { listSome, messageOf, plural } from "../model/text.ts";
 import type { Courier } from "../notices/courier.ts";
 import { contentOf, Policy } from "../policy/policy.ts";
 import { applyPolicy, isUnseen, readApplied, type Version } from "./applied.ts";
+import { sendCapabilities } from "./call-capabilities.ts";
 import { Identities } from "./identities.ts";
 import { pinsFrom, readPins, rememberPins, writeLock } from "./pins.ts";
 import { openState, type Site, type SiteOptions, siteOn } from "./site.ts";
@@ -46,6 +49,8 @@ export class Deployment {
   readonly gateway: Gateway;
   readonly evidence: Evidence;
   readonly plans: PlanBook;
+  readonly serviceTokens: ServiceTokens;
+  readonly directCalls: DirectCalls;
   /** The public URL, for audiences and metadata. Without `url` in the file, it is set on listening. */
   url: string | undefined;
   readonly #anomalies: Anomalies;
@@ -98,6 +103,10 @@ export class Deployment {
       policy: current,
       log,
     });
+
+    this.serviceTokens = new ServiceTokens(store, state.keyring, () => this.url ?? this.tokens.issuer);
+    this.directCalls = new DirectCalls(store, this.serviceTokens, this.authenticator, this.gateway, current);
+    sendCapabilities(config.spec, upstreams, this.serviceTokens);
 
     this.#checkpoints = setInterval(
       () => state.keepUp(CHECKPOINT_EVERY_MS).catch(this.#complain),

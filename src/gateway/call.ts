@@ -3,6 +3,7 @@ import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Caller, Reply } from "../upstreams/caller.ts";
 import type { Capability } from "./capability.ts";
+import type { Ticket } from "./ticket.ts";
 
 /** A door's end of a request. */
 export interface Client extends Caller {
@@ -28,7 +29,9 @@ export interface Call {
   /** The decision of the call that this one is about. */
   continues?: string;
   /** Stands in for an upstream, where Remit or the client is what answers. */
-  serve?(): Promise<Reply>;
+  serve?(ticket: Ticket, decision: string): Promise<Reply>;
+  /** Has the last word before admission. Throws a refusal. */
+  vet?(ticket: Ticket): void;
   /** For Remit's own tool, which no grant lists. */
   permit?: Permit;
   /** What makes two calls the same plan, where that is less than all the arguments. */

@@ -8,7 +8,7 @@ import { Refusal } from "../model/refusal.ts";
 import { now } from "../store/clock.ts";
 import { type Admission, type Store, StoreError } from "../store/store.ts";
 import type { Caller, Reply } from "../upstreams/caller.ts";
-import { credentialFor } from "../upstreams/credential.ts";
+import { credentialFor, withoutEcho } from "../upstreams/credential.ts";
 import { type Channel, UpstreamFailure } from "../upstreams/upstream.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
 import type { Call } from "./call.ts";
@@ -53,6 +53,7 @@ export class Dispatcher {
         (await this.#connect(capability, ticket, caller)));
     try {
       checkPin(tool, channel?.definitions);
+      call.vet?.(ticket);
       const plan =
         ticket.plan &&
         revise(ticket.plan, { state: "executed", execution: { decision: record.decision, at: now() } });
@@ -82,8 +83,8 @@ export class Dispatcher {
             decision: record.decision,
           }));
         const reply = channel
-          ? withoutRefusal(await forward(channel, ticket, call, caller, credential))
-          : await (call.serve as () => Promise<Reply>)();
+          ? withoutRefusal(withoutEcho(await forward(channel, ticket, call, caller, credential), credential))
+          : await (call.serve as NonNullable<Call["serve"]>)(ticket, record.decision);
         outcome = outcomeOf(reply, call);
         const unmet = channel?.capsResults ? { ...permit, rows: undefined, bytes: undefined } : permit;
         ending =

@@ -16,11 +16,3 @@ export function readBody(request: IncomingMessage, maxBytes: number): Promise<st
     );
   });
 }
-
-export function bearerToken(authorization: string | undefined): string {
-  return authorization?.slice(0, 7).toLowerCase() === "bearer " ? authorization.slice(7) : "";
-}
-
-export function challengeFor(token: string, error = "invalid_token"): string {
-  return token ? `Bearer realm="remit", error="${error}"` : 'Bearer realm="remit"';
-}

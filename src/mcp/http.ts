@@ -1,15 +1,18 @@
 /** `/mcp` and `/mcp/{agent}`: MCP over Streamable HTTP. It sits directly on node:http, because every call passes here. */
+
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Deployment } from "../deployment/deployment.ts";
 import { Rejection } from "../gateway/authenticate.ts";
 import type { Capability } from "../gateway/capability.ts";
+import { bearerToken, challengeAfter } from "../model/authorization.ts";
 import type { Json, JsonObject } from "../model/json.ts";
 import { RPC_ERROR } from "../model/protocol.ts";
 import { Refusal } from "../model/refusal.ts";
+import { refusalText } from "../model/refusal-result.ts";
 import { RequestError } from "../model/request-error.ts";
 import { StoreError } from "../store/store.ts";
 import { answerInRun } from "./hosted-answer.ts";
-import { bearerToken, challengeFor, readBody } from "./http-body.ts";
+import { readBody } from "./http-body.ts";
 import { checkHeaders } from "./http-headers.ts";
 import { Responder } from "./http-response.ts";
 import { Resumptions } from "./http-resumption.ts";
@@ -20,10 +23,10 @@ import {
   type Message,
   ProtocolError,
   readMessages,
-  refusalText,
   requestTooLarge,
 } from "./messages.ts";
 import { answer, envelopeOf, take } from "./methods.ts";
+import { checkPossession } from "./possession.ts";
 import { type RemoteResource, remoteChallenge } from "./remote-resource.ts";
 import { type RemoteRun, RemoteRuns } from "./remote-runs.ts";
 import type { Door } from "./request.ts";
@@ -89,6 +92,7 @@ export class McpEndpoint {
         : (authenticator.known(token) ?? (await authenticator.verify(token)));
       if (capability instanceof Rejection)
         throw await gateway.reject(capability, capability.grant && (await toolAskedFor(request)));
+      if (capability.grant.jkt) await checkPossession(this.deployment, request, capability.grant);
       const session = this.#sessions.find(
         request.headers["mcp-session-id"] as string | undefined,
         capability,
@@ -228,7 +232,7 @@ function turnAway(
 ): void {
   const { code, decision, details, concernsToken } = refusal;
   responder.headers = concernsToken
-    ? ["www-authenticate", remote ? remoteChallenge(remote, token) : challengeFor(token)]
+    ? ["www-authenticate", remote ? remoteChallenge(remote, token) : challengeAfter(refusal, token)]
     : ["retry-after", String(details.retryAfterSeconds ?? 1)];
   responder.fail(concernsToken ? 401 : code === "overloaded" ? 429 : 503, id, {
     code: RPC_ERROR.refused,

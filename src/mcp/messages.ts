@@ -2,7 +2,6 @@
 
 import { isNumeric, isObject, type Json, JsonDepthError, type JsonObject, parseJson } from "../model/json.ts";
 import { RPC_ERROR } from "../model/protocol.ts";
-import { REFUSAL_KEY, type Refusal } from "../model/refusal.ts";
 import { RequestError } from "../model/request-error.ts";
 
 export interface Message {
@@ -74,21 +73,4 @@ export function requestTooLarge(maxBytes: number): ProtocolError {
     RPC_ERROR.invalidRequest,
     `The request is larger than ${maxBytes} bytes (limits.request_bytes).`,
   );
-}
-
-export function refusalText({ code, message }: Refusal): string {
-  return `${code === "outcome_unknown" ? "Outcome unknown" : "Refused"}: ${message}`;
-}
-
-export function refusalMeta({ code, decision, details }: Refusal): JsonObject {
-  return { [REFUSAL_KEY]: { code, decision, plan: details.plan, retry_after: details.retryAfterSeconds } };
-}
-
-/** A refusal as a tool result, which a model can read and act on. */
-export function refusalResult(refusal: Refusal): JsonObject {
-  return {
-    isError: true,
-    content: [{ type: "text", text: refusalText(refusal) }],
-    _meta: refusalMeta(refusal),
-  };
 }

@@ -1,7 +1,8 @@
 /** `/mcp/{agent}` as an OAuth protected resource (RFC 9728). */
+
 import type { Deployment } from "../deployment/deployment.ts";
+import { challengeFor } from "../model/authorization.ts";
 import { own } from "../model/json.ts";
-import { challengeFor } from "./http-body.ts";
 
 export interface RemoteResource {
   agent: string;

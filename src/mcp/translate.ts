@@ -1,9 +1,10 @@
 /** Puts an answer into the form of the client's revision, whichever the server spoke. */
+
 import { asArray, asObject, isObject, type JsonObject, stringifyJson } from "../model/json.ts";
 import { IMPLEMENTATION, META, RPC_ERROR } from "../model/protocol.ts";
 import { Refusal } from "../model/refusal.ts";
+import { refusalMeta, refusalResult, refusalText } from "../model/refusal-result.ts";
 import type { Reply } from "../upstreams/caller.ts";
-import { refusalMeta, refusalResult, refusalText } from "./messages.ts";
 import type { Answer } from "./request.ts";
 
 const CACHEABLE = /^(?:server\/discover|resources\/read|.*\/list)$/;

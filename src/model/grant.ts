@@ -16,6 +16,8 @@ export interface Actor {
 
 export interface Run extends Actor {
   id: string;
+  /** The thumbprint of the DPoP key to which its grants are bound. */
+  jkt?: string;
   purpose?: string;
   /** For a hosted run: what finds it again, and the folder that its client works in. */
   hosted?: { key: string; workspace: string };
@@ -60,6 +62,8 @@ export interface Grant extends Actor {
   budget?: string;
   policy: string;
   tokenId?: string;
+  /** Its token counts only with a proof by the key that has this thumbprint. */
+  jkt?: string;
   scopeHash: string;
   /** The narrower `allow` that was asked for, which a renewal asks for again. */
   requested?: unknown;

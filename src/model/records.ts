@@ -139,6 +139,16 @@ export type JournalRecord =
       (
         | { kind: "tools"; visible: string; tools: string[] }
         | { kind: "run_ended" }
+        | {
+            kind: "exchange";
+            token: string;
+            audience: string;
+            tools: string[];
+            key?: string;
+            expires_at: string;
+          }
+        | { kind: "redemption"; token: string; decision: string }
+        | { kind: "token_revoked"; token: string; by: string }
         | { kind: "assertion"; assertion: string }
         | { kind: "request"; decision: string; from: string; step: string; reason_hash: string }
         | { kind: "artifact"; labels: string[] }

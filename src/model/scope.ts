@@ -14,6 +14,7 @@ import {
 } from "./constraint.ts";
 import { isWithinName, joinName, leavesAt, presentAt } from "./dotted.ts";
 import { canonicalJson, isObject, type JsonObject, own } from "./json.ts";
+import { Refusal } from "./refusal.ts";
 import { allowsTable } from "./tables.ts";
 import { shorten } from "./text.ts";
 
@@ -89,6 +90,13 @@ export function findViolation(permit: Permit, args: JsonObject, nowMs: number): 
     }
   }
   return undefined;
+}
+
+export function checkScope(permit: Permit, args: JsonObject, nowMs: number): void {
+  const violation = findViolation(permit, args, nowMs);
+  if (!violation) return;
+  const { argument, expected } = violation;
+  throw new Refusal("argument_not_allowed", `in this step, ${argument} must be ${expected}.`, { argument });
 }
 
 export function intersect(left: Scope, right: Scope): Scope {

@@ -2,7 +2,7 @@ import { isNumeric, type Json, mapScalars } from "./json.ts";
 import { escapeRegExp } from "./patterns.ts";
 import { TokenSet } from "./token-set.ts";
 
-const MASK = "[redacted]";
+export const MASK = "[redacted]";
 
 /** Removes known secrets, in the spellings in which a server is likely to echo them. */
 export class Redactor {

@@ -17,6 +17,7 @@ export function coversGrant(policy: Policy, grant: Grant, run: Run | undefined, 
     }
     const step = policy.step(grant.agent, grant.step);
     if (grant.delegation && !step.delegate) return false;
+    if (!grant.jkt && policy.agent(grant.agent).needsDpop) return false;
     const inputs = bindingsOf(run ?? { inputs: {} });
     return covers(
       policy.scopeFor(grant, step, inputs, grant.requested as AllowSpec | undefined).permits,

@@ -36,6 +36,7 @@ export interface Agent {
   start: string;
   idleMs: number;
   listsReachable: boolean;
+  needsDpop: boolean;
   /** `$found.TYPE` for each type that one of its tools finds. */
   findable: string[];
   steps: Map<string, Step>;
@@ -70,6 +71,7 @@ export function compileAgent(
       ),
     ],
     listsReachable: spec.list === "reachable",
+    needsDpop: spec.dpop === true,
     start: spec.start ?? (steps[0] as Step).name,
     steps: new Map(steps.map((step) => [step.name, step])),
   };

@@ -1,6 +1,8 @@
 /** The package's entry. See docs/sdk.md. */
+
 import type { FunctionTool } from "../upstreams/function.ts";
 import type { OpenOptions } from "./embedded.ts";
+import type { KeyPair } from "./prover.ts";
 import { Remit } from "./remit.ts";
 import { type Credential, remoteBackend } from "./remote.ts";
 import type { AgentTypes } from "./types.ts";
@@ -21,10 +23,13 @@ export type { Credential, OpenOptions, Remit };
 /** Uses the Remit that `remit serve` runs at `url`, as the agent that the credential names. */
 export async function connect<Agent extends AgentTypes = AgentTypes>(
   url: string | URL,
-  { credential }: { credential: Credential },
+  { credential, dpop }: { credential: Credential; dpop?: boolean | KeyPair },
 ): Promise<Remit<Agent>> {
   if (!credential) throw new TypeError("connect needs a credential: `remit token --agent NAME` prints one.");
-  return new Remit(remoteBackend(url, credential));
+  const prover = dpop
+    ? await (await import("./prover.ts")).createProver(dpop === true ? undefined : dpop)
+    : undefined;
+  return new Remit(remoteBackend(url, credential, prover));
 }
 
 /** Runs Remit inside this process, from the remit.yaml at `config`. */

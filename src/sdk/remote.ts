@@ -1,4 +1,5 @@
 /** The backend of `connect`: the HTTP API, and MCP for the tools. It loads nothing of the server. */
+
 import { randomUUID } from "node:crypto";
 import { createParser } from "eventsource-parser";
 import type { IssuedGrant } from "../broker/broker.ts";
@@ -7,6 +8,7 @@ import { RequestError, type RequestErrorCode } from "../model/request-error.ts";
 import { messageOf } from "../model/text.ts";
 import type { Access, Backend, Delegator } from "./backend.ts";
 import { ConnectionError, RefusalError, resultOf } from "./errors.ts";
+import type { Prover } from "./prover.ts";
 
 /** An agent's credential, or a function that is asked for a current one before each request. */
 export type Credential = string | (() => string | Promise<string>);
@@ -24,7 +26,7 @@ const REFUSING = [401, 429, 503];
 
 const part = encodeURIComponent;
 
-export function remoteBackend(url: string | URL, credential: Credential): Backend {
+export function remoteBackend(url: string | URL, credential: Credential, prover?: Prover): Backend {
   const base = new URL(url).href.replace(/\/$/, "");
   const closed = new AbortController();
 
@@ -34,14 +36,17 @@ export function remoteBackend(url: string | URL, credential: Credential): Backen
     path: string,
     { body, headers, signal }: Sending,
   ): Promise<JsonObject> {
-    const authorization = `Bearer ${typeof bearer === "string" ? bearer : await bearer()}`;
+    const token = typeof bearer === "string" ? bearer : await bearer();
+    // Only a grant's token is bound to the key.
+    const dpop = bearer === credential ? undefined : await prover?.prove(method, base + path, token);
+    const authorization = `${dpop ? "DPoP" : "Bearer"} ${token}`;
     let response: Response;
     let content: JsonObject;
     try {
       closed.signal.throwIfAborted();
       response = await fetch(base + path, {
         method,
-        headers: { authorization, "content-type": "application/json", ...headers },
+        headers: { authorization, ...(dpop && { dpop }), "content-type": "application/json", ...headers },
         body: body === undefined ? undefined : stringifyJson(body),
         redirect: "error",
         signal,
@@ -106,7 +111,7 @@ export function remoteBackend(url: string | URL, credential: Credential): Backen
   const api = apiAs(credential);
   return {
     ...delegatorAs(credential),
-    start: (body, key) => api("POST", "runs", body, key),
+    start: (body, key) => api("POST", "runs", { ...asObject(body), dpop_jkt: prover?.jkt }, key),
     enter: (run, body, key) => api("POST", `runs/${part(run)}/steps`, body, key),
     renew: (run) => api("POST", `runs/${part(run)}/renew`),
     describe: (run) => api("GET", `runs/${part(run)}`),

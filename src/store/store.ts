@@ -149,6 +149,8 @@ export interface CallStore {
   settle(settlement: Settlement): Promise<void>;
   /** Stores what `recall` is to find under the key, for a day unless `lifeMs` says otherwise. */
   keep(entry: Once, lifeMs?: number): Promise<void>;
+  /** True for one caller only, until `lifeMs` has passed. */
+  claim(key: string, lifeMs: number): Promise<boolean>;
   labels(holders: string[]): Promise<HeldLabel[]>;
   /** Whether the charges would fit now. It reserves nothing. */
   findShortfall(charges: Charge[]): Promise<Shortfall | undefined>;

@@ -1,7 +1,7 @@
 /** Puts a call that nobody made through the gateway's own checks. No server or decision point is asked. */
+
 import { LAYERS } from "../../config/policy-schema.ts";
 import { Capability } from "../../gateway/capability.ts";
-import { checkScope } from "../../gateway/check-arguments.ts";
 import type { OwnFiles } from "../../gateway/own-files.ts";
 import { resolvePaths } from "../../gateway/paths.ts";
 import { checkUri } from "../../gateway/resources.ts";
@@ -16,6 +16,7 @@ import type { JsonObject } from "../../model/json.ts";
 import type { Attributes, KnownObject } from "../../model/objects.ts";
 import { Refusal, type RefusalCode } from "../../model/refusal.ts";
 import type { Permit } from "../../model/scope.ts";
+import { checkScope } from "../../model/scope.ts";
 import { searchPathOf } from "../../model/sql-tools.ts";
 import { describeDuration } from "../../model/time.ts";
 import type { Tool } from "../../policy/catalog.ts";

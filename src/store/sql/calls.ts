@@ -5,7 +5,7 @@ import type { Engine, Ruling } from "./engine.ts";
 import { READ_LABELS } from "./labels.ts";
 import { readShortfall, readUsage } from "./meters.ts";
 import { planRow, WRITE_PLAN } from "./plans.ts";
-import { PUT_REPLY, replyRow } from "./replies.ts";
+import { claimReply, PUT_REPLY, replyRow } from "./replies.ts";
 
 export class SqlCalls implements CallStore {
   constructor(private readonly engine: Engine) {}
@@ -37,6 +37,11 @@ export class SqlCalls implements CallStore {
       },
       false,
     );
+  }
+
+  claim(key: string, lifeMs: number): Promise<boolean> {
+    const once = { key, fingerprint: "", reply: "" };
+    return this.engine.transact(key, (transaction) => claimReply(transaction, once, lifeMs), false);
   }
 
   async keep(entry: Once, lifeMs?: number): Promise<void> {
