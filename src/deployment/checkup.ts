@@ -16,10 +16,9 @@ import { describeDuration } from "../model/time.ts";
 import { Policy } from "../policy/policy.ts";
 import type { Environment } from "../upstreams/mcp/transport.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
-import type { Setup } from "../upstreams/postgres/setup.ts";
 import { type Definitions, type Holder, UpstreamFailure } from "../upstreams/upstream.ts";
 import { Upstreams } from "../upstreams/upstreams.ts";
-import { setupFor } from "./database-setup.ts";
+import { setupFor, strayLabelKeys } from "./database-setup.ts";
 import { aboutServer, readPins } from "./pins.ts";
 import type { State } from "./state.ts";
 
@@ -118,8 +117,13 @@ export async function examine(
     for (const { checkup, launch, reportAs } of queue) {
       const { server } = launch;
       if (launch.target.kind === "postgres") {
-        const setup = setupFor(config, { ...launch, target: launch.target, timeoutMs }, redactor);
-        await checkDatabase(checkup, setup, reportAs);
+        await checkDatabase(
+          checkup,
+          reportAs,
+          config,
+          { ...launch, target: launch.target, timeoutMs },
+          redactor,
+        );
         continue;
       }
       const found = await probe(launch, environment, timeoutMs, person);
@@ -144,15 +148,22 @@ export async function examine(
 
 async function checkDatabase(
   checkup: ServerCheckup,
-  setup: Promise<Setup>,
   reportAs: (code: string) => Report,
+  ...database: Parameters<typeof setupFor>
 ): Promise<void> {
   const path = ["servers", checkup.server, "postgres"];
   try {
-    const { faults, sql } = await setup;
+    const { faults, sql } = await setupFor(...database);
     const fix = `Have an administrator run the SQL that \`remit sql-setup ${checkup.server}\` prints.`;
     for (const fault of faults) reportAs("database_role")(path, fault, fix);
     if (faults.length > 0) checkup.sql = sql.join("\n");
+    for (const key of await strayLabelKeys(...database)) {
+      reportAs("database_label")(
+        ["servers", checkup.server, "table_labels", key],
+        `The database has no ${key}, so its labels are on nothing.`,
+        "Spell it as the catalogue does.",
+      );
+    }
   } catch (error) {
     if (!(error instanceof UpstreamFailure)) throw error;
     reportAs("unreachable")(

@@ -10,15 +10,46 @@ import { Catalogue } from "../upstreams/postgres/catalogue.ts";
 import { Database } from "../upstreams/postgres/database.ts";
 import { type Need, planSetup, type Setup } from "../upstreams/postgres/setup.ts";
 
+type PostgresLaunch = Launch & { target: PostgresTarget };
+
 /** Throws an UpstreamFailure if the database does not answer. */
-export async function setupFor(
+export function setupFor(config: Config, launch: PostgresLaunch, redactor: Redactor): Promise<Setup> {
+  return withCatalogue(launch, redactor, (catalogue) => planSetup(needsOf(config, launch.server), catalogue));
+}
+
+/** The keys of `table_labels` that name nothing in the database, and so guard nothing. */
+export async function strayLabelKeys(
   config: Config,
-  { server, target, timeoutMs }: Launch & { target: PostgresTarget },
+  launch: PostgresLaunch,
   redactor: Redactor,
-): Promise<Setup> {
+): Promise<string[]> {
+  const keys = Object.keys(config.spec.servers[launch.server]?.table_labels ?? {});
+  if (keys.length === 0) return [];
+  return withCatalogue(launch, redactor, async (catalogue) => {
+    const relations = await catalogue.relations();
+    const access = await catalogue.access(
+      "",
+      relations.filter(({ id }) => keys.some((key) => key.startsWith(`${id}.`))),
+    );
+    const known = new Set(
+      relations.flatMap(({ oid, id, schema }) => [
+        `${schema}.*`,
+        id,
+        ...(access.get(oid)?.columns ?? []).map(({ name }) => `${id}.${name}`),
+      ]),
+    );
+    return keys.filter((key) => !known.has(key));
+  });
+}
+
+async function withCatalogue<Result>(
+  { target, timeoutMs }: PostgresLaunch,
+  redactor: Redactor,
+  use: (catalogue: Catalogue) => Promise<Result>,
+): Promise<Result> {
   const database = new Database(target.url, timeoutMs, redactor.text);
   try {
-    return await planSetup(needsOf(config, server), new Catalogue(database));
+    return await use(new Catalogue(database));
   } finally {
     await database.close();
   }

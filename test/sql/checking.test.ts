@@ -291,6 +291,24 @@ describe.skipIf(!HAS_POSTGRES)("the parser's check", () => {
     expect(remit.project.stored() + remit.process.stderr).not.toContain("canary");
   });
 
+  test("explain judges a statement that nobody sent", async () => {
+    const explain = async (sql: string) => {
+      const call = [
+        "--agent",
+        "analyst",
+        "--user",
+        "ann",
+        "--tool",
+        "db.query",
+        "--args",
+        JSON.stringify({ sql }),
+      ];
+      return JSON.parse((await remit.project.cli("explain", "--json", ...call)).stdout);
+    };
+    expect(await explain("TABLE secrets")).toMatchObject({ verdict: "deny", code: "query_not_allowed" });
+    expect(await explain("TABLE orders")).toMatchObject({ verdict: "allow" });
+  });
+
   test("of the default functions, PostgreSQL calls volatile only those of chance and the clock", () => {
     const volatile = database.admin(`SELECT DISTINCT proname FROM pg_proc
       WHERE provolatile = 'v' AND proname = ANY ('{${[...DEFAULT_FUNCTIONS]}}') AND oid < 16384`);

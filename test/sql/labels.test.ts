@@ -16,6 +16,8 @@ servers:
       public.payments: [finance]
       public.customer_names: []
       hr.*: [staff]
+      public.customers.e_mail: [pii]
+      public.payment: [finance]
     tools: { query: { effect: read } }
   web:
     command: node
@@ -92,6 +94,12 @@ describe.skipIf(!HAS_POSTGRES)("labels on tables and columns", () => {
     for (const [sql] of cases) await query(grant, sql);
     const records = await remit.project.audit({ run: grant.run, kind: "call" });
     expect(records.map(({ labels = [] }, index) => [cases[index][0], labels.sort().join()])).toEqual(cases);
+  });
+
+  test("doctor reports the labels that are on nothing", async () => {
+    const { status, stdout } = await remit.project.cli("doctor", "--json");
+    const stray = new Set(stdout.match(/(?<=The database has no )[^,]+/g));
+    expect([status, ...stray]).toEqual([1, "public.customers.e_mail", "public.payment"]);
   });
 
   test("a labelled column closes the way out, and leaves the database open", async () => {

@@ -141,20 +141,20 @@ export class Catalogue {
   constructor(private readonly database: Database) {}
 
   async login(): Promise<Login> {
-    return (await this.#read<Login>(LOGIN))[0] as Login;
+    return (await this.read<Login>(LOGIN))[0] as Login;
   }
 
   relations(): Promise<Relation[]> {
-    return this.#read(RELATIONS);
+    return this.read(RELATIONS);
   }
 
   /** By the relation's oid. A role that does not exist can read nothing. */
   async access(role: string, relations: Relation[]): Promise<Map<string, Access>> {
-    const found = await this.#read<Access>(ACCESS, role, arrayText(relations.map(({ oid }) => oid)));
+    const found = await this.read<Access>(ACCESS, role, arrayText(relations.map(({ oid }) => oid)));
     return new Map(found.map((access) => [access.oid, access]));
   }
 
-  async #read<Row>(text: string, ...values: string[]): Promise<Row[]> {
+  async read<Row>(text: string, ...values: string[]): Promise<Row[]> {
     const { columns, rows } = await this.database.read({ text, values }, BOUNDS).catch((error) => {
       if (error instanceof UpstreamFailure) throw new UpstreamFailure("unsent", error.message, error.detail);
       throw error instanceof pg.DatabaseError

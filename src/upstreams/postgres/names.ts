@@ -1,8 +1,6 @@
 /** What the names in a statement can stand for in one database, from its catalogue. */
 import { LRUCache } from "lru-cache";
-import pg from "pg";
-import { UpstreamFailure } from "../upstream.ts";
-import type { Database } from "./database.ts";
+import type { Catalogue, Relation } from "./catalogue.ts";
 import { arrayText } from "./values.ts";
 
 export interface KnownFunction {
@@ -26,6 +24,8 @@ export interface Names {
   relatives: ReadonlyMap<string, string[]>;
 }
 
+type Links = Pick<Names, "sources" | "relatives">;
+
 const FRESH_MS = 5000;
 
 /** Objects below 16384 came with PostgreSQL. Each row is a part of `Names`, a key and its value. */
@@ -41,16 +41,13 @@ types AS (
     WHEN e.typrelid = 0 OR c.relkind = 'c' THEN 'plain' END AS kind
   FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
   JOIN pg_type e ON e.oid = coalesce(nullif(t.typbasetype, 0), nullif(t.typelem, 0), t.oid)
-  LEFT JOIN pg_class c ON c.oid = e.typrelid),
-tables AS NOT MATERIALIZED (
-  SELECT c.oid, nspname || '.' || relname AS name FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-  WHERE $2 AND c.oid >= 16384 AND relkind NOT IN ('i', 'I'))
-SELECT 'functions', proname::text, json_agg(json_build_object('schema', schema, 'isVouched', vouched, 'takes', CASE
+  LEFT JOIN pg_class c ON c.oid = e.typrelid)
+SELECT 'functions' AS part, proname::text AS key, json_agg(json_build_object('schema', schema, 'isVouched', vouched, 'takes', CASE
     WHEN pronargs = 0 OR pronargs - pronargdefaults > 1 OR a.oid = 'internal'::regtype THEN NULL
     WHEN a.typcategory = 'C' OR a.typname ~ '^(record|any(element|(compatible)?(nonarray)?))$' OR EXISTS (
       SELECT FROM pg_cast WHERE oid >= 16384 AND casttarget = a.oid AND castcontext = 'i'
         AND castsource IN (SELECT reltype FROM pg_class)) THEN 'row'
-    ELSE 'value' END))
+    ELSE 'value' END)) AS value
   FROM functions JOIN path USING (schema)
   LEFT JOIN pg_type a ON a.oid = CASE WHEN pronargs = 1 AND provariadic <> 0 THEN provariadic ELSE proargtypes[0] END
   GROUP BY proname
@@ -60,49 +57,39 @@ UNION ALL SELECT 'operators', nspname || '.' || oprname, json_agg(DISTINCT schem
 UNION ALL SELECT 'types', schema || '.' || name, to_json(kind) FROM types WHERE kind IS NOT NULL
 UNION ALL SELECT 'types', name::text, to_json(kind)
   FROM (SELECT DISTINCT ON (name) name, kind FROM types JOIN path USING (schema) ORDER BY name, place) AS first
-  WHERE kind IS NOT NULL
-UNION ALL SELECT 'sources', v.name, json_agg(DISTINCT t.name)
-  FROM pg_rewrite r JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid
-  JOIN tables v ON v.oid = ev_class JOIN tables t ON refclassid = 'pg_class'::regclass AND t.oid = refobjid
-  WHERE ev_type = '1' GROUP BY 2
-UNION ALL SELECT 'relatives', a.name, json_agg(b.name)
-  FROM pg_inherits, LATERAL (VALUES (inhrelid, inhparent), (inhparent, inhrelid)) AS pair (one, other)
-  JOIN tables a ON a.oid = one JOIN tables b ON b.oid = other GROUP BY 2`;
-
-const BOUNDS = {
-  settings: { search_path: "pg_catalog,pg_temp", jit: "off" },
-  rows: 1_000_000,
-  bytes: 64 * 1024 * 1024,
-  jsonDepth: 8,
-};
+  WHERE kind IS NOT NULL`;
 
 /** Reads them again when they are a few seconds old. `sources` and `relatives` are left empty unless asked for. */
 export function namesReader(
-  database: Database,
+  catalogue: Catalogue,
   searchPath: string[],
 ): (withTables: boolean) => Promise<Names> {
   const cache = new LRUCache<number, Names>({
     max: 2,
     ttl: FRESH_MS,
-    fetchMethod: (withTables) => readNames(database, searchPath, Boolean(withTables)),
+    fetchMethod: async (withTables) => ({
+      ...(await readNames(catalogue, searchPath)),
+      ...linksOf(withTables ? await catalogue.relations() : []),
+    }),
   });
   return (withTables) => cache.forceFetch(Number(withTables));
 }
 
-async function readNames(database: Database, searchPath: string[], withTables: boolean): Promise<Names> {
-  const values = [arrayText(["pg_catalog", ...searchPath]), String(withTables)];
-  const { rows, truncated } = await database.read({ text: READ_NAMES, values }, BOUNDS).catch((error) => {
-    if (!(error instanceof pg.DatabaseError)) throw error;
-    throw new UpstreamFailure("unsent", "does not let Remit read its catalogue", error.message);
-  });
-  if (truncated) throw new UpstreamFailure("unsent", "has too large a catalogue to check names against");
-  const part = <Value>(name: keyof Names): Map<string, Value> =>
-    new Map(rows.filter(([of]) => of === name).map(([, key, value]) => [key as string, value as Value]));
-  return {
-    functions: part("functions"),
-    operators: part("operators"),
-    types: part("types"),
-    sources: part("sources"),
-    relatives: part("relatives"),
-  };
+async function readNames(catalogue: Catalogue, searchPath: string[]): Promise<Omit<Names, keyof Links>> {
+  const rows = await catalogue.read<{ part: string; key: string; value: unknown }>(
+    READ_NAMES,
+    arrayText(["pg_catalog", ...searchPath]),
+  );
+  const mapOf = <Value>(name: keyof Names): Map<string, Value> =>
+    new Map(rows.filter(({ part }) => part === name).map(({ key, value }) => [key, value as Value]));
+  return { functions: mapOf("functions"), operators: mapOf("operators"), types: mapOf("types") };
+}
+
+function linksOf(relations: Relation[]): Links {
+  const ids = new Map(relations.map(({ oid, id }) => [oid, id]));
+  const idsOf = (oids: string[]): string[] => oids.flatMap((oid) => ids.get(oid) ?? []);
+  const relatives = new Map(relations.map(({ id, parents }) => [id, idsOf(parents)]));
+  for (const { id, parents } of relations)
+    for (const parent of idsOf(parents)) relatives.get(parent)?.push(id);
+  return { sources: new Map(relations.map(({ id, sources }) => [id, idsOf(sources)])), relatives };
 }

@@ -54,7 +54,7 @@ export class PostgresServer implements Upstream {
     this.#catalogue = new Catalogue(this.#database);
     this.#verifier = new Verifier(this.#catalogue);
     this.#searchPath = ["pg_catalog", ...target.searchPath, "pg_temp"].map(pg.escapeIdentifier).join();
-    this.names = namesReader(this.#database, target.searchPath);
+    this.names = namesReader(this.#catalogue, target.searchPath);
   }
 
   held(): Channel {
