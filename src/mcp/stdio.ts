@@ -76,9 +76,19 @@ export class StdioDoor {
   }
 
   readonly #send: Outlet = (message) => {
-    this.output.write(`${stringifyJson({ jsonrpc: "2.0", ...message })}\n`);
+    this.#write({ jsonrpc: "2.0", ...message });
     return true;
   };
+
+  /** While other calls are under way, the messages of one turn of the event loop share a system call. */
+  #write(message: unknown): void {
+    const { output } = this;
+    if (this.#answering > 0 && !output.writableCorked) {
+      output.cork();
+      setImmediate(() => output.uncork());
+    }
+    output.write(`${stringifyJson(message)}\n`);
+  }
 
   async #onLine(line: string): Promise<void> {
     try {
@@ -86,8 +96,7 @@ export class StdioDoor {
       const replies = (await Promise.all([received].flat().map((message) => this.#receive(message)))).filter(
         (reply) => reply !== undefined,
       );
-      if (replies.length > 0)
-        this.output.write(`${stringifyJson(Array.isArray(received) ? replies : replies[0])}\n`);
+      if (replies.length > 0) this.#write(Array.isArray(received) ? replies : replies[0]);
     } catch (error) {
       this.#send({ id: null, error: errorFor(error, this.#door.deployment.site.log) });
     }
