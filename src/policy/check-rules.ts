@@ -206,6 +206,9 @@ function checkClause(
   }
 }
 
+/** set_config, and the built-in functions that run SQL given as text, which can call it. */
+const CHANGES_SETTINGS = /^(?:pg_catalog\.)?(?:set_config|query_to_xml\w*|ts_stat|ts_rewrite)$/;
+
 /** A misspelt table would leave the real one open. */
 function checkConfinement(
   config: Config,
@@ -215,7 +218,16 @@ function checkConfinement(
   path: Path,
   report: Report,
 ): void {
+  const escaping = config.spec.servers[tool.server]?.allow_functions?.find((name) =>
+    CHANGES_SETTINGS.test(name),
+  );
   for (const key of ["columns", "where"] as const) {
+    if (spec[key] && escaping)
+      report(
+        [...path, key],
+        `With ${escaping}, a query could lift \`${key}\`.`,
+        "Remove that from the server's allow_functions.",
+      );
     for (const table of Object.keys(spec[key] ?? {})) {
       if (config.spec.servers[tool.server]?.postgres === undefined)
         report(

@@ -106,6 +106,16 @@ describe.skipIf(!HAS_POSTGRES)("from a superuser's URL to a filtered grant", () 
     );
   });
 
+  test("a query cannot change its role or filter, and no configuration lets it", async () => {
+    const sql = "SELECT set_config('role', 'none', true)";
+    expect((await remit.call(await start("ann"), "db__query", { sql })).refusal.code).toBe(
+      "query_not_allowed",
+    );
+    const yaml = YAML.replace("    tools:", "    allow_functions: [set_config]\n    tools:");
+    const { stdout } = await new Project(yaml, { env: remit.project.env }).cli("doctor");
+    expect(stdout).toContain("With set_config, a query could lift `where`");
+  });
+
   test("withholding another column ends old grants", async () => {
     const grant = await start("ann");
     remit.project.write("remit.yaml", YAML.replace("[id, name, region]", "[id, region]"));
