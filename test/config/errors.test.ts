@@ -26,9 +26,9 @@ test.each([
   ["USD: {", "usd: {", 23, '"usd"', "capitals"],
 
   [COMMAND, `${COMMAND}\n    accepts: [customer]`, 6, 'label "customer"', "labels"],
-  [COMMAND, 'postgres: "${URL}"', 5, '"postgres"', "Remove it"],
-  [COMMAND, "http: {}", 5, '"http"', "Remove it"],
-  ["calls: 10", "tables: [public.orders]", 39, '"tables"', "Remove it"],
+  [COMMAND, 'postgres: "${URL}"', 6, "`args` has no effect", "Remove it"],
+  [COMMAND, "http: {}", 5, "must be text", "Write text"],
+  ["calls: 10", "tables: [public.orders]", 39, "a postgres server", "Remove it"],
 
   ["shop.get_order:", "shop.get_ordr:", 36, "no declared tool", '"shop.get_order"'],
   ["shop.get_order:", "shop__get_order:", 36, "neither a tool", '"shop.get_order"'],
