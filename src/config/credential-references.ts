@@ -40,7 +40,7 @@ export function checkCredentials({ secrets, servers, identity }: ConfigSpec, rep
       checkAuthorizer(server, spec, [...path, side], report);
       checkIssuer(identity, spec, [...path, side], report);
       checkKind(server, spec, ["headers", ...TOKEN_KEYS], [...path, side], report);
-      if (server.url !== undefined && spec.env)
+      if ((server.url ?? server.http) !== undefined && spec.env)
         report([...path, side, "env"], noEffect("env"), "Pass secrets to a URL in `headers`.");
     }
   }
@@ -49,9 +49,9 @@ export function checkCredentials({ secrets, servers, identity }: ConfigSpec, rep
 const noEffect = (key: string): string => `\`${key}\` has no effect on this kind of server.`;
 
 function checkKind(server: ServerSpec, spec: object, urlKeys: string[], path: Path, report: Report): void {
-  if (server.url !== undefined) return;
+  if ((server.url ?? server.http) !== undefined) return;
   for (const key of urlKeys.filter((name) => name in spec))
-    report([...path, key], noEffect(key), "Pass secrets to it in `env`.");
+    report([...path, key], noEffect(key), server.fetch ? "Remove it." : "Pass secrets to it in `env`.");
 }
 
 /** The `iss` of the users' tokens that may be exchanged. */

@@ -2,7 +2,8 @@
 
 import { resolve } from "node:path";
 import { unescape as unescapeUrl } from "node:querystring";
-import { isPrivateTransport } from "../model/hosts.ts";
+import { endpointOf, isPrivateTransport, normalHostPattern } from "../model/hosts.ts";
+import type { JsonObject } from "../model/json.ts";
 import type { Redactor } from "../model/secrets.ts";
 import { searchPathOf } from "../model/sql-tools.ts";
 import { MINUTE_MS } from "../model/time.ts";
@@ -10,9 +11,12 @@ import { authorizersOf, isAuthorization, issuerFor } from "./credential-referenc
 import type { CredentialSpec, Side, TokenRequestSpec } from "./credential-schema.ts";
 import type { Config } from "./load.ts";
 import { type WebhookTarget, webhookOf } from "./notice-targets.ts";
+import { ownDefinitions } from "./own-tools.ts";
 import { collectProblems, type Report } from "./problems.ts";
 import type { ServerSpec } from "./schema.ts";
 import { type Filler, filler, type Variables } from "./variables.ts";
+
+const DEFAULT_RESPONSE_BYTES = 4 * 1024 * 1024;
 
 export interface CommandTarget {
   kind: "command";
@@ -29,6 +33,22 @@ export interface UrlTarget {
   /** Absent where `headers` or `token` gives the credential. */
   oauth?: OAuthSettings;
   token?: TokenSettings;
+  /** Present for an HTTP API, as opposed to an MCP endpoint. */
+  web?: WebSettings;
+}
+
+export interface FetchTarget {
+  kind: "fetch";
+  web: WebSettings;
+}
+
+export interface WebSettings {
+  tools: ServerSpec["tools"];
+  definitions: ReadonlyMap<string, JsonObject>;
+  /** Patterns for all the hosts that a request may go to. */
+  hosts: string[];
+  privateAddresses: string[];
+  responseBytes: number;
 }
 
 export interface FunctionTarget {
@@ -74,7 +94,7 @@ interface Layer {
 
 export interface Launch {
   server: string;
-  target: CommandTarget | UrlTarget | FunctionTarget | PostgresTarget;
+  target: CommandTarget | UrlTarget | FunctionTarget | PostgresTarget | FetchTarget;
   isolation: NonNullable<ServerSpec["isolation"]>;
   timeoutMs: number;
   asks: ServerSpec["asks"];
@@ -122,14 +142,19 @@ export function resolveLaunch(
       ? { kind: "functions", env: Object.freeze(fill.map(spec.env, "env")), cwd: process.cwd() }
       : spec.postgres !== undefined
         ? postgresTarget(spec, fill, redactor, changes)
-        : spec.url === undefined
-          ? commandTarget(spec, fill, layers, config.folderOf(["servers", server]))
-          : urlTarget(fill.url(spec.url, "url"), layers, config);
+        : spec.fetch
+          ? { kind: "fetch", web: webSettings(spec, spec.fetch.destinations, config) }
+          : spec.http !== undefined
+            ? apiTarget(spec, fill, layers, config)
+            : spec.url === undefined
+              ? commandTarget(spec, fill, layers, config.folderOf(["servers", server]))
+              : urlTarget(fill.url(spec.url, "url"), layers, config);
     return {
       server,
       target,
       isolation: spec.isolation ?? (target.kind === "url" && target.token?.exchanges ? "run" : "user"),
-      timeoutMs: spec.timeout ?? (target.kind === "postgres" ? MINUTE_MS / 2 : 2 * MINUTE_MS),
+      timeoutMs:
+        spec.timeout ?? (target.kind === "postgres" || "web" in target ? MINUTE_MS / 2 : 2 * MINUTE_MS),
       asks: spec.asks,
     };
   };
@@ -162,6 +187,31 @@ function postgresTarget(
   const password = URL.parse(url)?.password ?? "";
   if (password.length >= 12) redactor.add(unescapeUrl(password));
   return { kind: "postgres", url, searchPath: searchPathOf(spec), changes };
+}
+
+function apiTarget(spec: ServerSpec, fill: Filler, layers: Layer[], config: Config): UrlTarget {
+  const url = fill.url(spec.http ?? "", "http");
+  for (const [name, { request }] of Object.entries(spec.tools)) {
+    for (const key of Object.keys(request?.query ?? {}).filter((given) => url.searchParams.has(given)))
+      fill.report(["tools", name], `The base URL already sets "${key}".`, "Remove it from one of the two.");
+  }
+  const endpoint = endpointOf(url.origin);
+  const hosts = [...(endpoint ? [`${endpoint.host}:${endpoint.port}`] : []), ...(spec.redirects ?? [])];
+  return { ...urlTarget(url, layers, config), oauth: undefined, web: webSettings(spec, hosts, config) };
+}
+
+function webSettings(spec: ServerSpec, hosts: string[], config: Config): WebSettings {
+  return {
+    tools: spec.tools,
+    definitions: ownDefinitions(spec) ?? new Map(),
+    hosts: hosts.flatMap((pattern) => normalHostPattern(pattern) ?? []),
+    privateAddresses: spec.private_addresses ?? [],
+    // A result holds JSON twice: as text, and structured.
+    responseBytes: Math.min(
+      spec.response_bytes ?? DEFAULT_RESPONSE_BYTES,
+      Math.floor(config.spec.limits.result_bytes / 2),
+    ),
+  };
 }
 
 /** The last layer that has a way to fill the Authorization header decides it. */

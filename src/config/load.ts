@@ -1,6 +1,7 @@
 import { dirname, relative, resolve } from "node:path";
 import type { z } from "zod";
 import { asObject, type Json } from "../model/json.ts";
+import { completeFetchServers } from "./http-references.ts";
 import { LAYERS, type LayerName } from "./policy-schema.ts";
 import { ConfigError, collectProblems, type Path, type Place } from "./problems.ts";
 import { checkReferences } from "./references.ts";
@@ -36,6 +37,7 @@ export class Config {
     this.spec.include.forEach((name, index) => {
       this.#include(name, ["include", index]);
     });
+    completeFetchServers(this.spec);
     collectProblems(this.placeOf, (report) => checkReferences(this.spec, report));
     this.policyFiles = LAYERS.flatMap((layer) =>
       this.spec.policies[layer].flatMap((entry, index) =>

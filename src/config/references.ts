@@ -4,6 +4,7 @@ import { listOf } from "../model/json.ts";
 import { checkAssertions } from "./assertion-references.ts";
 import { checkAudiences } from "./audiences.ts";
 import { checkCredentials } from "./credential-references.ts";
+import { checkHttp } from "./http-references.ts";
 import { checkIdentity } from "./identity-references.ts";
 import { checkLabels } from "./label-references.ts";
 import { checkObjects } from "./object-references.ts";
@@ -88,16 +89,18 @@ function checkWorkflow(agent: AgentSpec, path: Path, need: NeedName, report: Rep
 }
 
 function checkServer(server: ServerSpec, path: Path, report: Report): void {
-  const kinds = [server.command, server.url, server.postgres, server.functions];
+  const kinds = [server.command, server.url, server.postgres, server.http, server.fetch, server.functions];
   if (kinds.filter((kind) => kind !== undefined).length !== 1) {
     report(
       path,
-      "A server needs either `command` or `url`, or `postgres` or `functions: true`.",
+      "A server needs either `command` or `url`, or `postgres`, `http`, `fetch` or `functions: true`.",
       "Give exactly one of them.",
     );
     return;
   }
   checkPostgres(server, path, report);
+  checkHttp(server, path, report);
+  const hasOwnCheck = (server.postgres ?? server.http ?? server.fetch) !== undefined;
   const misplaced = server.functions
     ? (["args", "cwd", "headers", "oauth", "isolation", "resources", "prompts", "asks"] as const)
     : server.url === undefined
@@ -105,7 +108,7 @@ function checkServer(server: ServerSpec, path: Path, report: Report): void {
       : (["args", "env", "cwd"] as const);
   for (const key of misplaced.filter(
     (name) =>
-      !server.postgres && server[name] !== undefined && (!server.functions || String(server[name]) !== ""),
+      !hasOwnCheck && server[name] !== undefined && (!server.functions || String(server[name]) !== ""),
   )) {
     const fix = server.functions
       ? "Remove it."

@@ -1,6 +1,7 @@
 /** Finds what is wrong with each server. It calls no tool, and pins nothing. */
 
 import { existsSync } from "node:fs";
+import { isIP } from "node:net";
 import { type Launch, resolveLaunch } from "../config/launch.ts";
 import type { Config } from "../config/load.ts";
 import { aboutId, type Pins, sameDefinition } from "../config/lock.ts";
@@ -8,12 +9,15 @@ import { ConfigError, type Problem, type Report, suggest } from "../config/probl
 import { withSecrets } from "../config/secret-sources.ts";
 import { variablesOf } from "../config/stored-secrets.ts";
 import { compileSchema } from "../gateway/schema-compiler.ts";
+import { splitPattern } from "../model/hosts.ts";
 import { asObject, type JsonObject } from "../model/json.ts";
 import { ABOUT_SERVER } from "../model/protocol.ts";
 import { Redactor } from "../model/secrets.ts";
 import { messageOf, shorten } from "../model/text.ts";
 import { describeDuration } from "../model/time.ts";
 import { Policy } from "../policy/policy.ts";
+import { AddressGuard, AddressRefusal } from "../upstreams/http/addresses.ts";
+import { isWebLaunch, type WebLaunch } from "../upstreams/http/server.ts";
 import type { Environment } from "../upstreams/mcp/transport.ts";
 import { Vault } from "../upstreams/oauth/vault.ts";
 import { type Definitions, type Holder, UpstreamFailure } from "../upstreams/upstream.ts";
@@ -126,6 +130,13 @@ export async function examine(
         );
         continue;
       }
+      if (isWebLaunch(launch)) {
+        const { definitions } = launch.target.web;
+        checkup.tools = definitions.size;
+        checkTools(config, server, definitions, undefined, reportAs);
+        await checkHosts(launch, reportAs);
+        continue;
+      }
       const found = await probe(launch, environment, timeoutMs, person);
       if (found instanceof UpstreamFailure) {
         const { code, fix } = REMEDIES.find(({ when }) => when.test(found.message)) ?? OTHER_FAILURE;
@@ -171,6 +182,24 @@ async function checkDatabase(
       error.describe(checkup.server),
       "Check the URL, and that the database is running.",
     );
+  }
+}
+
+/** Any request could be an operation, so it only resolves the names. */
+async function checkHosts({ server, target }: WebLaunch, reportAs: (code: string) => Report): Promise<void> {
+  const guard = new AddressGuard(target.web);
+  const path = ["servers", server];
+  const hosts = new Set(target.web.hosts.map((pattern) => splitPattern(pattern).host));
+  for (const host of [...hosts].filter((name) => !isIP(name) && !/^[*[]/.test(name))) {
+    await guard.resolve(host).catch((error: unknown) => {
+      if (error instanceof AddressRefusal)
+        reportAs("private_address")(
+          path,
+          `${host} resolves to ${error.address}, which is not public, so calls to it are refused.`,
+          "If that is meant, list the address or its range in `private_addresses`.",
+        );
+      else reportAs("unreachable")(path, `${host} does not resolve: ${messageOf(error)}`, "Check the name.");
+    });
   }
 }
 

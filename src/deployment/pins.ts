@@ -3,6 +3,7 @@
 import { basename } from "node:path";
 import type { Config } from "../config/load.ts";
 import { aboutId, formatLock, type Pins, parseLock } from "../config/lock.ts";
+import { ownDefinitions } from "../config/own-tools.ts";
 import { collectProblems, suggest } from "../config/problems.ts";
 import { readTextFile, writeTextFile } from "../config/text-file.ts";
 import { asObject, type JsonObject } from "../model/json.ts";
@@ -34,15 +35,15 @@ export function writeLock(config: Config, pins: Pins): void {
 export function pinsFrom(config: Config, survey: Survey, earlier?: Pins, excused?: Pins): Pins {
   const pins = new Map<string, JsonObject>();
   collectProblems(config.placeOf, (report) => {
-    for (const [server, { tools, postgres }] of Object.entries(config.spec.servers)) {
-      if (postgres !== undefined) continue;
+    for (const [server, spec] of Object.entries(config.spec.servers)) {
+      if (ownDefinitions(spec)) continue;
       const offered = survey.get(server);
       const answered = offered && !(offered instanceof UpstreamFailure);
       const about = answered
         ? aboutServer(asObject(offered.get(ABOUT_SERVER)))
         : earlier?.get(aboutId(server));
       if (about) pins.set(aboutId(server), about);
-      for (const name of Object.keys(tools)) {
+      for (const name of Object.keys(spec.tools)) {
         const id = `${server}.${name}`;
         const definition = answered ? offered.get(name) : earlier?.get(id);
         if (definition) pins.set(id, definition);

@@ -94,6 +94,10 @@ export function previewCharges(capability: Capability, { tool, args }: Checked):
   return chargesFor(capability, { charges: [] }, costOf(capability, harmless, args));
 }
 
+export function destinationCharges(capability: Capability, endpoint: Endpoint): Charge[] {
+  return chargesOn(capability, destinationOf(capability, endpoint), 1n);
+}
+
 export function chargesFor(
   capability: Capability,
   route: Pick<Route, "charges">,

@@ -63,7 +63,10 @@ export function outcomeOf({ result }: Reply, call: Call): Outcome {
   return !result || result.isError === true ? "error" : isInterim(result, call) ? "continued" : "ok";
 }
 
-export function outcomeOfFailure({ delivery }: UpstreamFailure, { cancellation }: Caller): Outcome {
+export function outcomeOfFailure(
+  { delivery }: UpstreamFailure,
+  { cancellation }: Pick<Caller, "cancellation">,
+): Outcome {
   if (delivery === "unsent") return "not_sent";
   return cancellation.cancelled ? "cancelled" : delivery === "rejected" ? "error" : "unknown";
 }

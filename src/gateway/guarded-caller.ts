@@ -45,6 +45,8 @@ export class GuardedCaller implements Caller {
   readonly stateless: boolean;
   /** Notifications that wait for the store's word. Later ones, and the result, must not overtake them. */
   backlog: Promise<void> | undefined;
+  /** Absent for Remit's own calls, which follow no redirect. */
+  redirect: Caller["redirect"];
   /** The client may move on to another step while the server is still at work. That must widen nothing. */
   readonly #origin: Capability;
 

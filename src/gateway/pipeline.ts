@@ -35,6 +35,7 @@ import type { OwnFiles } from "./own-files.ts";
 import { resolvePaths } from "./paths.ts";
 import type { Planner } from "./planner.ts";
 import { type Previewed, previewArguments, readPreview } from "./preview.ts";
+import { Redirects } from "./redirects.ts";
 import { checkCompletion, checkUri } from "./resources.ts";
 import { Rounds } from "./rounds.ts";
 import { cannotBeMet } from "./stages/policies.ts";
@@ -48,6 +49,7 @@ const MOST_ATTEMPTS = 16;
 export class Pipeline implements Checkpoint {
   readonly rounds: Rounds;
   readonly #dispatcher: Dispatcher;
+  readonly #redirects: Redirects;
 
   constructor(
     private readonly store: Store,
@@ -59,6 +61,7 @@ export class Pipeline implements Checkpoint {
     private readonly ownFiles: OwnFiles,
   ) {
     this.#dispatcher = new Dispatcher(store, upstreams);
+    this.#redirects = new Redirects(store, this.#dispatcher, this.#checkRedirect.bind(this));
     this.rounds = new Rounds(store);
   }
 
@@ -83,6 +86,7 @@ export class Pipeline implements Checkpoint {
           : await this.#clear(passage, checked, settlers);
         if (!("tool" in ticket)) return ticket;
         const caller = new GuardedCaller(this, client, checked.tool.server);
+        caller.redirect = (url, send) => this.#redirects.follow(passage, ticket, url, send);
         const ending = await this.#dispatcher.send(
           capability,
           ticket,
@@ -244,6 +248,23 @@ export class Pipeline implements Checkpoint {
       if (stage.everyRound && stage.concerns(passage.capability, checked))
         checked = await stage.clear(passage, checked);
     }
+    return checked;
+  }
+
+  /** A redirect of `fetch` is judged like a call with that URL. An operation's arguments stay as they were. */
+  async #checkRedirect(hop: Passage, first: Checked, url: string): Promise<Checked> {
+    const { capability, call, record } = hop;
+    const permit = findPermit(capability, call, this.upstreams, now());
+    if (first.tool.spec.request) return first;
+    record.arguments = this.evidence.hash(canonicalJson({ url }));
+    let checked = this.#checkArguments(first.tool, permit, { url }, record);
+    for (const stage of this.stages)
+      if (stage.concerns(capability, checked)) checked = await stage.clear(hop, checked);
+    // The result is held to the first call's terms, and an approval was for the first URL.
+    if (needsPlanner(checked) || checked.obligations)
+      throw new Refusal("destination_not_allowed", "it needs a call of its own, with that URL.", {
+        reason: "needs_own_call",
+      });
     return checked;
   }
 

@@ -1,6 +1,7 @@
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { approximate, asObject, isObject, type Json, type JsonObject, stringifyJson } from "../model/json.ts";
 import { Refusal } from "../model/refusal.ts";
+import { fillPath, fillQuery } from "../model/request-path.ts";
 import { listSome, messageOf, shorten } from "../model/text.ts";
 import type { Tool } from "../policy/catalog.ts";
 import { compileSchema } from "./schema-compiler.ts";
@@ -15,6 +16,8 @@ export function validateArguments(tool: Tool, args: Json): JsonObject {
     throw invalid(`${tool.listedName} has no argument ${JSON.stringify(shorten(unnamed, 100))}.`);
   const validate = validatorOf(tool);
   if (!validate(approximate(args))) throw invalid(`${describe(validate.errors?.at(-1))}.`);
+  // Before anyone is asked to approve a request that could not be sent.
+  if (tool.spec.request) for (const fill of [fillPath, fillQuery]) fill(tool.spec.request, args);
   return args;
 }
 

@@ -25,7 +25,7 @@ export function normalHostPattern(text: string): string | undefined {
   return host ? wildcard + host + port : undefined;
 }
 
-function splitPattern(pattern: string): Endpoint {
+export function splitPattern(pattern: string): Endpoint {
   const port = /:(\d+)$/.exec(pattern);
   return port ? { host: pattern.slice(0, port.index), port: port[1] } : { host: pattern };
 }

@@ -99,6 +99,9 @@ export interface CallRecord extends Subjects {
   preview_of?: string;
   /** For the look-up of an object: the decision of the call that named it. */
   lookup_for?: string;
+  /** For a redirect: the decision of the call that was redirected, and the `host:port` that it leads to. */
+  redirect_of?: string;
+  redirect_to?: string;
   /** What the policies said, on each object or on the call as a whole. */
   policies?: JudgedObject[];
   /** For a call answered from its idempotency key: the decision of the call that was sent. */

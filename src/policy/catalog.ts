@@ -5,6 +5,7 @@ import type { Launch } from "../config/launch.ts";
 import type { Config } from "../config/load.ts";
 import type { Pins } from "../config/lock.ts";
 import { type OfferingKind, offeringsOf } from "../config/offerings.ts";
+import { ownDefinitions } from "../config/own-tools.ts";
 import { realPath } from "../config/real-path.ts";
 import type { Effect, SpendSpec, ToolSpec } from "../config/schema.ts";
 import { toolSchema } from "../config/schema.ts";
@@ -12,7 +13,6 @@ import { matchTools } from "../config/tool-patterns.ts";
 import { type Endpoint, endpointOf, isLoopback } from "../model/hosts.ts";
 import { asObject, type JsonObject, listOf, own } from "../model/json.ts";
 import { Shape } from "../model/shape.ts";
-import { SQL_TOOLS } from "../model/sql-tools.ts";
 import { listedNames } from "./names.ts";
 
 export interface Tool {
@@ -106,6 +106,7 @@ export class Catalog {
     const declared = Object.entries(config.spec.servers).flatMap(([server, spec]) => {
       const folder = config.folderOf(["servers", server]);
       const site = siteOf(launches.get(server), spec.base && realPath(spec.base, folder), folder);
+      const definitions = ownDefinitions(spec);
       return offeringsOf(spec).map(({ kind, key, name }) => ({
         id: `${server}.${key}`,
         kind,
@@ -114,19 +115,20 @@ export class Catalog {
         prefix: spec.prefix,
         site,
         tools: spec.tools,
+        definitions,
       }));
     });
     const names = listedNames(
       declared.filter(({ kind }) => kind === "tool"),
       config.spec.limits.tool_name_length,
     );
-    for (const { id, kind, server, name, site, tools } of declared) {
+    for (const { id, kind, server, name, site, tools, definitions } of declared) {
       const tool =
         kind === "tool"
           ? describeTool(
               { id, kind, server, name, listedName: names.get(id) as string, ...site },
               tools[name] as ToolSpec,
-              config.spec.servers[server]?.postgres === undefined ? pins.get(id) : SQL_TOOLS.get(name),
+              definitions ? definitions.get(name) : pins.get(id),
             )
           : describeTool(
               {
@@ -192,9 +194,10 @@ function siteOf(
   base: string | undefined,
   folder: string,
 ): Pick<Tool, "base" | "endpoint"> {
-  if (launch?.target.kind === "postgres") return {};
+  if (launch?.target.kind === "postgres" || launch?.target.kind === "fetch") return {};
   if (launch?.target.kind !== "url") return { base: base ?? launch?.target.cwd ?? folder };
   const endpoint = endpointOf(launch.target.url.origin);
+  if (launch.target.web) return { endpoint };
   return { endpoint, base: base ?? (endpoint && isLoopback(endpoint.host) ? folder : undefined) };
 }
 

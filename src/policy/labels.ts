@@ -72,9 +72,11 @@ export function compileFlows(config: Config, catalog: Catalog, report: Report): 
     const isUnguarded = (label: string): boolean => {
       const guards = config.spec.labels[label]?.guards ?? "all";
       if (guards === "writes") return tool.effect === "read";
+      // An HTTP API may be anyone's, so it takes only its own data back.
       return (
         !reachesOutside(tool) &&
-        (guards === "outside" || Boolean(goesBack && ownLabels.get(tool.server)?.has(label)))
+        ((guards === "outside" && !tool.spec.request) ||
+          Boolean(goesBack && ownLabels.get(tool.server)?.has(label)))
       );
     };
     const brings = [...server.labels, ...tool.spec.labels].map((entry) =>

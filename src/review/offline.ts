@@ -19,7 +19,7 @@ export function lockedPins(config: Config, read: ReadText = readTextFile): Pins 
 export function offlinePolicy(config: Config, pins: Pins = new Map()): Policy {
   // Only where a server is matters here. A host that comes from a variable is not known.
   const launches = Object.entries(config.spec.servers).flatMap(([server, spec]): [string, Launch][] => {
-    const url = spec.url && URL.parse(spec.url);
+    const url = URL.parse(spec.url ?? spec.http ?? "");
     if (!url || url.origin.includes("$")) return [];
     return [
       [

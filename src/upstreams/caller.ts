@@ -26,6 +26,8 @@ export interface Caller {
   notify(method: string, params: JsonObject): void;
   /** The server holds no connection open for this request, so none need be held to the caller. */
   pause?(): void;
+  /** Calls `send` if the call may go on to `url`. Otherwise it throws a refusal. */
+  redirect?<Answer>(url: string, send: () => Promise<Answer>): Promise<Answer>;
   /** Puts a server's request to it. */
   ask(method: string, params: JsonObject, cancellation: Cancellation): Promise<Reply>;
 }

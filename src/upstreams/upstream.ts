@@ -1,5 +1,6 @@
 /** What the pipeline needs from whatever runs a tool. */
 
+import type { Launch } from "../config/launch.ts";
 import type { Actor } from "../model/grant.ts";
 import type { JsonObject } from "../model/json.ts";
 import type { Permit } from "../model/scope.ts";
@@ -61,6 +62,8 @@ export interface Upstream {
   open(holder?: Holder, caller?: Caller): Promise<Channel>;
   /** Tells the connections that serve only this client that its roots have changed. */
   rootsChanged?(session: object): void;
+  /** Takes new credentials for the same place. */
+  relaunch?(launch: Launch): void;
   /** For one whose connections are in no shared pool. */
   close?(): Promise<void>;
   /** What the server offered when it was last asked. */

@@ -3,6 +3,7 @@ import type { Effect } from "../config/schema.ts";
 import { own } from "../model/json.ts";
 import type { CredentialSource } from "./credential.ts";
 import { FunctionServer, type Functions } from "./function.ts";
+import { HttpServer, isWebLaunch } from "./http/server.ts";
 import { Pool } from "./mcp/pool.ts";
 import { McpServer } from "./mcp/server.ts";
 import type { Environment } from "./mcp/transport.ts";
@@ -49,11 +50,13 @@ export class Upstreams {
         continue;
       }
       const pool = launch.target.kind === "command" ? processes : sessions;
-      const serverFor = (side: Launch): McpServer =>
-        new McpServer(side, pool, environment, {
-          listed: () => this.generation++,
-          changed: (notification) => this.onListChanged?.(server, notification),
-        });
+      const serverFor = (side: Launch): Upstream =>
+        isWebLaunch(side)
+          ? new HttpServer(side, environment)
+          : new McpServer(side, pool, environment, {
+              listed: () => this.generation++,
+              changed: (notification) => this.onListChanged?.(server, notification),
+            });
       this.#servers.set(server, serverFor(launch));
       if (launch.writes)
         this.#writers.set(server, { server: serverFor(launch.writes.launch), tools: launch.writes.tools });
@@ -67,10 +70,8 @@ export class Upstreams {
   }
 
   relaunch(launch: Launch): void {
-    const server = this.#servers.get(launch.server);
-    if (server instanceof McpServer) server.relaunch(launch);
-    const writer = this.#writers.get(launch.server)?.server;
-    if (launch.writes && writer instanceof McpServer) writer.relaunch(launch.writes.launch);
+    this.#servers.get(launch.server)?.relaunch?.(launch);
+    if (launch.writes) this.#writers.get(launch.server)?.server.relaunch?.(launch.writes.launch);
   }
 
   rootsChanged(session: object): void {
@@ -119,7 +120,8 @@ export class Upstreams {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#pools, ...this.#servers.values()].map((part) => part.close?.()));
+    const writers = [...this.#writers.values()].map(({ server }) => server);
+    await Promise.all([...this.#pools, ...this.#servers.values(), ...writers].map((part) => part.close?.()));
   }
 }
 

@@ -42,9 +42,10 @@ export function worstCaseOf(policy: Policy, agent: Agent): WorstCase {
   const reachable = new Set(reachableSteps(agent, agent.start));
   const called = allowances.flatMap(({ tool }) => [tool, ...ownCallsFor(policy, tool)]);
   const hosts = called.flatMap(({ endpoint, spec, server }) => {
-    const url = policy.config.spec.servers[server]?.url;
+    const { http, url = http, redirects = [] } = policy.config.spec.servers[server] ?? {};
     return [
       ...(endpoint ? [endpoint.host] : []),
+      ...redirects,
       ...(spec.urls.length > 0 || (url && !endpoint) ? (agent.budget?.hostPatterns ?? []) : []),
     ];
   });

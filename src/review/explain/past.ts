@@ -52,7 +52,7 @@ export async function explainPast(store: Store, current: Policy, decision: strin
 
   let layers: Finding[];
   if (record.kind === "call") {
-    const served = record.lookup_for ?? record.preview_of;
+    const served = record.lookup_for ?? record.preview_of ?? record.redirect_of;
     if (served) notes.push(`Remit made this call itself, for ${served}.`);
     if (record.plan) notes.push(`\`remit plans ${record.plan}\` shows its plan.`);
     const scope = grant && (await new Scopes(store.grants).get(grant.scopeHash));

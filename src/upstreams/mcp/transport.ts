@@ -1,5 +1,6 @@
 import type { Limits } from "../../model/limits.ts";
 import type { Redactor } from "../../model/secrets.ts";
+import type { Resolver } from "../http/addresses.ts";
 import type { Vault } from "../oauth/vault.ts";
 import type { UpstreamFailure } from "../upstream.ts";
 
@@ -43,6 +44,8 @@ export interface Environment {
   vault?: Vault;
   /** The token with which a run's user proved who they are, while it is valid. */
   userTokenOf?(run: string): Promise<string | undefined>;
+  /** Finds the addresses of `http` and `fetch` servers' hosts. Default: the system's. */
+  resolver?: Resolver;
   /** Takes a line for the operator. */
   log(line: string): void;
 }
