@@ -2,10 +2,12 @@ import { dirname, relative, resolve } from "node:path";
 import type { z } from "zod";
 import { asObject, type Json } from "../model/json.ts";
 import { completeFetchServers } from "./http-references.ts";
+import { importOperations } from "./openapi.ts";
+import { OpenApiDocument } from "./openapi-document.ts";
 import { LAYERS, type LayerName } from "./policy-schema.ts";
 import { ConfigError, collectProblems, type Path, type Place } from "./problems.ts";
 import { checkReferences } from "./references.ts";
-import { type ConfigSpec, includedFileSchema, mainFileSchema, SECTIONS } from "./schema.ts";
+import { type ConfigSpec, includedFileSchema, mainFileSchema, SECTIONS, type ServerSpec } from "./schema.ts";
 import { readTextFile } from "./text-file.ts";
 import { validate } from "./validate.ts";
 import { name as nameSchema } from "./values.ts";
@@ -14,11 +16,14 @@ import { YamlFile } from "./yaml-file.ts";
 /** Where files come from, if not from the disk. `name` is the path from the main file's folder. */
 export type ReadText = (path: string, name: string) => string | undefined;
 
-export interface PolicyFile {
-  layer: LayerName;
+export interface SourceFile {
   path: string;
   name: string;
   text: string;
+}
+
+export interface PolicyFile extends SourceFile {
+  layer: LayerName;
 }
 
 /** remit.yaml and the files it includes, as one value that still knows where each part is written. */
@@ -27,6 +32,7 @@ export class Config {
   readonly spec: ConfigSpec;
   readonly policyFiles: PolicyFile[];
   readonly #owners = new Map<string, YamlFile>();
+  readonly #documents = new Map<string, OpenApiDocument>();
 
   constructor(
     readonly main: YamlFile,
@@ -38,12 +44,18 @@ export class Config {
       this.#include(name, ["include", index]);
     });
     completeFetchServers(this.spec);
+    for (const [name, server] of Object.entries(this.spec.servers)) this.#importOpenApi(name, server);
     collectProblems(this.placeOf, (report) => checkReferences(this.spec, report));
     this.policyFiles = LAYERS.flatMap((layer) =>
       this.spec.policies[layer].flatMap((entry, index) =>
         typeof entry === "string" ? { layer, ...this.#read(entry, ["policies", layer, index]) } : [],
       ),
     );
+  }
+
+  /** Every file that this version of the configuration is made of. */
+  get sources(): SourceFile[] {
+    return [...this.files, ...this.policyFiles, ...this.#documents.values()];
   }
 
   get folder(): string {
@@ -72,15 +84,32 @@ export class Config {
     return this.#owners.get(`${String(section)}/${String(name)}`) ?? this.main;
   }
 
-  #read(written: string, namedAt: Path): Omit<PolicyFile, "layer"> {
+  #read(written: string, namedAt: Path): SourceFile {
     const path = resolve(this.folder, written);
     const name = relative(this.folder, path).replaceAll("\\", "/");
     const text = this.readText(path, name);
     if (text === undefined) {
-      const fix = `Name each file by its path from ${this.main.name}'s folder; patterns are not expanded.`;
+      const fix = `Name each file by its path from ${this.#fileOf(namedAt).name}'s folder; patterns are not expanded.`;
       throw new ConfigError({ ...this.placeOf(namedAt), cause: `There is no file ${name}.`, fix });
     }
     return { path, name, text: text.replace(/\r\n?/g, "\n") };
+  }
+
+  #importOpenApi(name: string, server: ServerSpec): void {
+    if (server.openapi === undefined || server.http === undefined) return;
+    const namedAt = ["servers", name, "openapi"];
+    if (/^https?:/i.test(server.openapi)) {
+      const fix = "Save the document beside this file, and name it by its path.";
+      throw new ConfigError({
+        ...this.placeOf(namedAt),
+        cause: "Remit does not fetch OpenAPI documents.",
+        fix,
+      });
+    }
+    const path = resolve(this.folderOf(namedAt), server.openapi);
+    const document = this.#documents.get(path) ?? new OpenApiDocument(this.#read(path, namedAt));
+    this.#documents.set(path, document);
+    importOperations(server, document, (within) => this.placeOf(["servers", name, ...within]));
   }
 
   #include(written: string, namedAt: Path): void {

@@ -89,7 +89,7 @@ function checkNoSecrets({ redactor }: Site, { config, content }: Policy): void {
   if (redactor.text(content) === content) return;
   const cause = "This holds a secret, or the value of a variable, and an applied version is stored as it is.";
   const fix = "Write ${NAME} in its place, and set NAME on every node.";
-  const places = [...config.files, ...config.policyFiles].flatMap(({ name, text }) =>
+  const places = config.sources.flatMap(({ name, text }) =>
     text
       .split("\n")
       .flatMap((line, index) => (redactor.text(line) === line ? [] : { file: name, line: index + 1 })),

@@ -119,7 +119,7 @@ export class Deployment {
   static async open(given: SiteOptions): Promise<Deployment> {
     const own = loadConfig(given.config);
     // Whoever could edit these files would have the next start apply them.
-    const ownPaths = [...own.files, ...own.policyFiles].map(({ path }) => path);
+    const ownPaths = own.sources.map(({ path }) => path);
     const options = { ...given, protect: [...(given.protect ?? []), ...ownPaths, own.lockPath] };
     const state = await openState(own, options);
     try {

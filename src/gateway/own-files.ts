@@ -45,7 +45,7 @@ export class OwnFiles {
     this.#secrets = secretFiles(config);
     this.#sealed = withTargets([stateFolder, defaultStateRoot(), "/proc", ...this.#secrets]);
     this.#fixed = withTargets([
-      ...[...config.files, ...config.policyFiles].map(({ path }) => path),
+      ...config.sources.map(({ path }) => path),
       config.lockPath,
       ...clientFiles,
       ...config.spec.protect.map((path) => resolve(config.folder, expandHome(path))),

@@ -4,11 +4,16 @@ import { asArray, asObject, isObject, type Json, type JsonObject, own } from "./
 export function resolveRef(root: JsonObject, ref: Json | undefined): Json | undefined {
   if (typeof ref !== "string" || !/^#(\/|$)/.test(ref)) return undefined;
   let node: Json | undefined = root;
-  for (const token of ref.split("/").slice(1)) {
-    const key = decodeURIComponent(token).replaceAll("~1", "/").replaceAll("~0", "~");
-    node = Array.isArray(node) ? node[Number(key)] : own(asObject(node), key);
-  }
+  for (const key of refKeys(ref)) node = Array.isArray(node) ? node[Number(key)] : own(asObject(node), key);
   return node;
+}
+
+/** The keys that a reference such as `#/a/b` goes through. */
+export function refKeys(ref: string): string[] {
+  return ref
+    .split("/")
+    .slice(1)
+    .map((token) => decodeURIComponent(token).replaceAll("~1", "/").replaceAll("~0", "~"));
 }
 
 /** A copy of `node` with what it only wraps, by `$ref` or a lone `allOf`, written out in it. */

@@ -33,9 +33,7 @@ export interface Content {
 }
 
 export function contentOf(config: Config, pins: Pins): string {
-  const files = Object.fromEntries(
-    [...config.files, ...config.policyFiles].map((file) => [file.name, file.text]),
-  );
+  const files = Object.fromEntries(config.sources.map((file) => [file.name, file.text]));
   return canonicalJson({ main: config.main.name, files, pins: Object.fromEntries(pins) } satisfies Content);
 }
 

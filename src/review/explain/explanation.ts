@@ -63,7 +63,7 @@ export function changesFor(layers: Finding[], policy: Policy | undefined): Expla
 
 function lineAt({ config }: Policy, source: string): string | undefined {
   const [, name, line] = /^(.*):(\d+)$/.exec(source) ?? [];
-  const file = [...config.files, ...config.policyFiles].find((each) => each.name === name);
+  const file = config.sources.find((each) => each.name === name);
   return file?.text.split("\n")[Number(line) - 1]?.trim();
 }
 
