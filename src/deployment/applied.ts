@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { Config } from "../config/load.ts";
 import type { Pins } from "../config/lock.ts";
+import { ownDefinitions } from "../config/own-tools.ts";
 import { ConfigError, collectProblems } from "../config/problems.ts";
 import { YamlFile } from "../config/yaml-file.ts";
 import { contentId } from "../model/ids.ts";
@@ -74,13 +75,15 @@ export async function applyPolicy(site: Site, policy: Policy, by: string): Promi
 
 function checkPinned({ config, pins }: Policy): void {
   collectProblems(config.placeOf, (report) => {
-    for (const [server, { tools }] of Object.entries(config.spec.servers))
-      for (const name of Object.keys(tools).filter((tool) => !pins.has(`${server}.${tool}`)))
+    for (const [server, spec] of Object.entries(config.spec.servers)) {
+      if (ownDefinitions(spec)) continue;
+      for (const name of Object.keys(spec.tools).filter((tool) => !pins.has(`${server}.${tool}`)))
         report(
           ["servers", server, "tools", name],
           `${server}.${name} is not pinned.`,
           "Run `remit pin` first.",
         );
+    }
   });
 }
 
