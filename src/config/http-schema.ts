@@ -16,6 +16,11 @@ export const requestSchema = z.strictObject({
   required: z.array(text).default([]).describe("Names in `query`, or `body`, that a call must give."),
 });
 
+const ipOrCidr = z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()]);
+const addressRange = z
+  .string()
+  .refine((written) => ipOrCidr.safeParse(written).success, "an IP address, or a range such as 10.20.0.0/16");
+
 export const httpKeys = {
   http: text.optional().describe("The base URL of an HTTP API."),
   openapi: text.optional().describe("For http: an OpenAPI 3 file, for the tools that have no `request`."),
@@ -31,7 +36,7 @@ export const httpKeys = {
     .optional()
     .describe("The server has one tool, `fetch`, which gets a URL."),
   private_addresses: z
-    .array(z.union([z.ipv4(), z.ipv6(), z.cidrv4(), z.cidrv6()], { error: "an IP address or a CIDR range" }))
+    .array(addressRange)
     .optional()
     .describe("For http and fetch: addresses that are not public, and that a name may resolve to."),
   response_bytes: positiveCount

@@ -61,7 +61,7 @@ export class Pipeline implements Checkpoint {
     private readonly ownFiles: OwnFiles,
   ) {
     this.#dispatcher = new Dispatcher(store, upstreams);
-    this.#redirects = new Redirects(store, this.#dispatcher, this.#checkRedirect.bind(this));
+    this.#redirects = new Redirects(store, this.#dispatcher, evidence, this.#checkRedirect.bind(this));
     this.rounds = new Rounds(store);
   }
 

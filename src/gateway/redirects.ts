@@ -10,6 +10,7 @@ import { UpstreamFailure } from "../upstreams/upstream.ts";
 import { newCallRecord, outcomeRecord, refusalRecord } from "./call-log.ts";
 import { destinationCharges } from "./charges.ts";
 import type { Dispatcher } from "./dispatch.ts";
+import type { Evidence } from "./evidence.ts";
 import { flowCheck } from "./flow.ts";
 import { outcomeOfFailure } from "./forward.ts";
 import type { Passage } from "./stages/stage.ts";
@@ -21,6 +22,7 @@ export class Redirects {
   constructor(
     private readonly store: Store,
     private readonly dispatcher: Dispatcher,
+    private readonly evidence: Evidence,
     /** Judges the call again, as one that leads to `url`. Throws a refusal. */
     private readonly recheck: (hop: Passage, first: Checked, url: string) => Promise<Checked>,
   ) {}
@@ -62,7 +64,7 @@ export class Redirects {
         rule: parent.rule,
         visible: parent.visible,
         redirect_of: parent.decision,
-        redirect_to: endpoint && `${endpoint.host}:${endpoint.port}`,
+        redirect_to: endpoint && this.evidence.name(`${endpoint.host}:${endpoint.port}`),
       };
       try {
         if (attempt > MOST_ATTEMPTS) throw new Refusal("overloaded", "other calls keep getting in first.");
