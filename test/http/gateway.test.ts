@@ -1,7 +1,10 @@
 import { beforeAll, describe, expect, test } from "vitest";
 import {
+  addApprovers,
+  approve,
   eventually,
   expectAllowed,
+  expectParked,
   expectRefused,
   expectUnseen,
   type Remit,
@@ -77,6 +80,9 @@ agents:
   free:
     budget: usual
     steps: { work: { allow: { billing.*: {}, partner.*: {}, slow.*: {}, web.fetch: {} } } }
+  careful:
+    budget: usual
+    steps: { work: { allow: { billing.*: { approval: confirm }, web.fetch: { approval: confirm } } } }
   narrow:
     budget: usual
     steps:
@@ -260,6 +266,20 @@ describe("fetch", () => {
     );
     expect(message).toContain('"untrusted"');
   });
+});
+
+test("an approval sends one request, and does not cover a URL that it did not show", async () => {
+  await addApprovers(remit, "ann");
+  const run = await start("careful");
+  const approved = async (tool, args, site) => {
+    await approve(remit, await expectParked(remit.call(run, tool, args), site), "ann");
+    return remit.call(run, tool, args);
+  };
+  await expectAllowed(approved("billing__update", { id: "approved" }, api));
+  await expectParked(remit.call(run, "billing__update", { id: "approved" }), api);
+  await expectAllowed(approved("billing__get", { id: "go", to: "/v1/moved" }, api));
+  const redirected = expectUnseen(approved("web__fetch", via(docs, files.url), docs), files);
+  await expectFailed(redirected, "needs a call of its own");
 });
 
 test("doctor counts the tools, and sends nothing", async () => {
