@@ -1,4 +1,5 @@
 /** What an agent can be granted, for any user and any inputs. It comes from the code that makes real grants. */
+import { listOf } from "../model/json.ts";
 import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -33,8 +34,41 @@ export function allowancesIn(policy: Policy, step: Step, roles: string[]): Allow
   const bindings = { lookup: () => undefined, keepsUnbound: true, folder: policy.config.folderOf(step.path) };
   return [...step.rules.values()]
     .filter(({ tool }) => policy.mayUse(roles, tool))
-    .map((rule) => ({ step, rule, tool: rule.tool, permit: grantedPermit(rule, step.ttlMs, bindings) }))
+    .map((rule) => {
+      const permit = grantedPermit(rule, step.ttlMs, bindings);
+      if (permit.where) permit.where = filtersAsWritten(rule);
+      return { step, rule, tool: rule.tool, permit };
+    })
     .filter(({ permit }) => permit.calls !== 0);
+}
+
+/** In a real permit an input that is not known matches no row, which here would hide what it lets through. */
+function filtersAsWritten({ clauses }: Rule): Permit["where"] {
+  const tables = new Map<string, Map<string, string[]>>();
+  for (const [table, filter] of clauses.flatMap(({ spec }) => Object.entries(spec.where ?? {}))) {
+    const columns = tables.get(table) ?? new Map<string, string[]>();
+    tables.set(table, columns);
+    for (const [column, written] of Object.entries(filter)) {
+      const [values, others] = [listOf(written).map(String), columns.get(column)];
+      // Two inputs can hold the same value, so lists cannot be intersected by name.
+      columns.set(column, others ? [`both (${others.join(" or ")}) and (${values.join(" or ")})`] : values);
+    }
+  }
+  return Object.fromEntries([...tables].map(([table, columns]) => [table, Object.fromEntries(columns)]));
+}
+
+export function describeColumns(columns: NonNullable<Permit["columns"]>): string {
+  return Object.entries(columns)
+    .map(([table, names]) => `${table} (${names.join(", ")})`)
+    .join(", ");
+}
+
+export function describeFilters(where: NonNullable<Permit["where"]>): string {
+  return Object.entries(where)
+    .flatMap(([table, filter]) =>
+      Object.entries(filter).map(([column, values]) => `${table}.${column} is ${values.join(" or ")}`),
+    )
+    .join(", and ");
 }
 
 export function allowancesOf(policy: Policy, agent: Agent): Allowance[] {

@@ -17,6 +17,7 @@ export const KINDS = {
   label_shed: { level: "warning", title: "Labelled data can be stored without its label" },
   unmetered: { level: "warning", title: "An argument looks like something to meter, and is not declared so" },
   not_compared: { level: "warning", title: "Something could not be examined" },
+  undeclared: { level: "note", title: "A server offers tools that the file does not declare" },
   free_arguments: { level: "note", title: "The model chooses these arguments" },
 } as const;
 
@@ -35,9 +36,19 @@ const WAYS = {
   sanitiser: "once a sanitising tool has cleaned it",
 };
 
-export function describePath({ label, from, steps, to, by, approved, delegated }: LabelPath): string {
+export function describePath({
+  label,
+  from,
+  steps,
+  to,
+  by,
+  approved,
+  delegated,
+  indirect,
+}: LabelPath): string {
   const asked = approved && by !== "approval" ? ", and a person approves each call" : "";
-  return `"${label}" from ${listSome(from, 3)} can reach ${to} (${steps.join(" → ")}${delegated ? ", or a sub-agent there" : ""}), ${WAYS[by]}${asked}`;
+  const beneath = indirect ? ", if a view or partition there holds it," : "";
+  return `"${label}" from ${listSome(from, 3)}${beneath} can reach ${to} (${steps.join(" → ")}${delegated ? ", or a sub-agent there" : ""}), ${WAYS[by]}${asked}`;
 }
 
 export function findingsOf({ agent, tools, paths, steps }: WorstCase): Finding[] {
@@ -77,11 +88,14 @@ export function findingsOf({ agent, tools, paths, steps }: WorstCase): Finding[]
 }
 
 export function failedAssertions(policy: Policy, cases: WorstCase[]): Finding[] {
-  return policy.config.spec.assertions.flatMap((assertion, index) =>
-    cases
+  const named = (patterns: string | string[] = []): Set<string> =>
+    new Set(listOf(patterns).flatMap((pattern) => policy.catalog.matching(pattern).map(({ id }) => id)));
+  return policy.config.spec.assertions.flatMap((assertion, index) => {
+    const [forbidden, targets] = [named(assertion.never_calls), named(assertion.never_reaches)];
+    return cases
       .filter(({ agent }) => agent === (assertion.agent ?? agent))
       .flatMap((worst) =>
-        breaches(policy, assertion, worst).map(
+        breaches(assertion, forbidden, targets, worst).map(
           (message): Finding => ({
             kind: "assertion",
             agent: worst.agent,
@@ -89,27 +103,24 @@ export function failedAssertions(policy: Policy, cases: WorstCase[]): Finding[] 
             source: policy.config.sourceOf(["assertions", index]),
           }),
         ),
-      ),
-  );
+      );
+  });
 }
 
 function breaches(
-  { catalog }: Policy,
   assertion: AssertionSpec,
+  forbidden: Set<string>,
+  targets: Set<string>,
   { bounds, tools, paths }: WorstCase,
 ): string[] {
   const {
     spends_at_most,
     messages_at_most,
     writes_at_most,
-    never_calls = [],
     never_reaches = [],
     label,
     unless_approved,
   } = assertion;
-  const named = (patterns: string | string[]): Set<string> =>
-    new Set(listOf(patterns).flatMap((pattern) => catalog.matching(pattern).map(({ id }) => id)));
-  const [forbidden, targets] = [named(never_calls), named(never_reaches)];
   const overruns = bounds.flatMap((bound) => {
     const { quantity } = bound;
     const isSpend = quantity.startsWith("spend.");
@@ -136,6 +147,11 @@ function breaches(
     ...tools
       .filter(({ tool, effect }) => forbidden.has(tool) && effect !== "preview")
       .map(({ tool, step }) => `${tool} can be called in ${step}.`),
+    ...tools.flatMap(({ tool, step, consults = [] }) =>
+      consults
+        .filter((other) => forbidden.has(other))
+        .map((other) => `${other} is called for ${tool} in ${step}.`),
+    ),
     ...tools
       .filter(({ withoutPerson }) => assertion.irreversible_needs_a_person && withoutPerson)
       .map(({ tool, step, withoutPerson }) => `${tool} runs without a person in ${step}: ${withoutPerson}.`),

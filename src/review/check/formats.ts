@@ -1,6 +1,7 @@
 /** One report, for people, for scripts, for code scanning and as a picture. */
 import { IMPLEMENTATION } from "../../model/protocol.ts";
 import { plural } from "../../model/text.ts";
+import { describeColumns, describeFilters } from "../reach.ts";
 import { boundText } from "./bounds.ts";
 import { type Finding, KINDS } from "./findings.ts";
 import type { ToolReach, WorstCase } from "./worst-case.ts";
@@ -43,7 +44,7 @@ export function asText({ agents, findings }: CheckReport): string[] {
     ...agents.flatMap((worst) => [
       `${worst.agent}, at worst:`,
       ...boundLines(worst),
-      ...toolLines(worst),
+      ...worst.tools.flatMap(toolLines),
       ...shown(worst.agent),
       "",
     ]),
@@ -65,14 +66,25 @@ function boundLines({ bounds, destinations }: WorstCase): string[] {
   ];
 }
 
-function toolLines({ tools }: WorstCase): string[] {
-  const line = ({ step, tool, effect, limits, tables, free = [], calls, approval }: ToolReach): string[] => [
-    `  ${step}: ${tool} (${[effect, calls !== undefined && plural(calls, "call"), approval && `needs ${approval}`].filter(Boolean).join("; ")})`,
-    ...Object.entries(limits).map(([name, limit]) => `      ${name}: ${limit}`),
-    ...(tables ? [`      tables: ${tables.join(", ")}`] : []),
-    ...(free.length > 0 ? [`      free: ${free.join(", ")}`] : []),
+function toolLines(reach: ToolReach): string[] {
+  const { step, tool, effect, limits, calls, approval, tables, columns, where, scan, fields, rows, free } =
+    reach;
+  const terms = [effect, calls !== undefined && plural(calls, "call"), approval && `needs ${approval}`];
+  const extent = {
+    tables: tables?.join(", "),
+    "only the columns": columns && describeColumns(columns),
+    "only rows where": where && describeFilters(where),
+    "rows scanned": scan,
+    "rows shown": rows,
+    "fields shown": fields?.join(", "),
+    free: free?.join(", "),
+  };
+  return [
+    `  ${step}: ${tool} (${terms.filter(Boolean).join("; ")})`,
+    ...[...Object.entries(limits), ...Object.entries(extent)]
+      .filter(([, value]) => value)
+      .map(([name, value]) => `      ${name}: ${value}`),
   ];
-  return tools.flatMap(line);
 }
 
 /** SARIF 2.1.0. `folder` is the way from the repository's root to the configuration. */

@@ -1,5 +1,6 @@
 /** Every way by which labelled data can get from a tool that brings it to another. */
 import { own } from "../../model/json.ts";
+import { allowsTable, schemaOf } from "../../model/tables.ts";
 import { labelsBrought, reachesOutside } from "../../policy/labels.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { exceptionRules } from "../../policy/rule.ts";
@@ -23,7 +24,24 @@ export interface LabelPath {
   sheds: boolean;
   /** A sub-agent of the step can make the call too. It shares the labels. */
   delegated: boolean;
+  /** No table that the step names carries the label. A view or a partition among them would bring it. */
+  indirect?: true;
   source: string;
+}
+
+/** The file does not show what lies beneath a view, so a query can bring any label of its database. */
+function tableLabelsOf(
+  { config }: Policy,
+  { tool, permit: { tables = [] } }: Allowance,
+): Map<string, { isNamed: boolean }> {
+  const labels = new Map<string, { isNamed: boolean }>();
+  if (tool.name !== "query" || tables.length === 0) return labels;
+  for (const [key, carried] of Object.entries(config.spec.servers[tool.server]?.table_labels ?? {})) {
+    const table = key.split(".", 2).join(".");
+    const isNamed = allowsTable(tables, table) || tables.some((other) => `${schemaOf(other)}.*` === table);
+    for (const label of carried) if (!labels.get(label)?.isNamed) labels.set(label, { isNamed });
+  }
+  return labels;
 }
 
 function routesFrom(agent: Agent, start: string): Map<string, string[]> {
@@ -37,14 +55,18 @@ function routesFrom(agent: Agent, start: string): Map<string, string[]> {
 
 export function labelPathsOf(policy: Policy, agent: Agent, allowances: Allowance[]): LabelPath[] {
   const brought = new Map<string, Map<string, string[]>>();
-  for (const { step, tool, permit } of allowances) {
+  const certain = new Set<string>();
+  for (const allowance of allowances) {
+    const { step, tool, permit } = allowance;
+    const ofTables = tableLabelsOf(policy, allowance);
     const previewer = tool.spec.preview && policy.catalog.previewerOf(tool);
     const [flow, previewFlow] = [policy.flows.get(tool.id), previewer && policy.flows.get(previewer.id)];
     const labels = [
       ...(flow && !permit.preview_only ? labelsBrought(flow, permit) : []),
       ...(previewFlow ? labelsBrought(previewFlow, {}) : []),
     ];
-    for (const label of new Set(labels)) {
+    for (const label of new Set([...labels, ...ofTables.keys()])) {
+      if (labels.includes(label) || ofTables.get(label)?.isNamed) certain.add(`${step.name} ${label}`);
       const byStep = brought.get(label) ?? new Map<string, string[]>();
       brought.set(label, byStep.set(step.name, [...(byStep.get(step.name) ?? []), tool.id]));
     }
@@ -54,9 +76,10 @@ export function labelPathsOf(policy: Policy, agent: Agent, allowances: Allowance
     const sinks = allowances.flatMap((allowance) => sinksOf(policy, allowance, label, isSanitised));
     return [...byStep].flatMap(([start, from]) => {
       const routes = routesFrom(agent, start);
+      const indirect = certain.has(`${start} ${label}`) ? undefined : true;
       return sinks.flatMap(({ step, ...sink }) => {
         const steps = routes.get(step);
-        return steps ? { label, from, steps, ...sink } : [];
+        return steps ? { label, from, steps, indirect, ...sink } : [];
       });
     });
   });
@@ -87,7 +110,12 @@ function sinksOf(
       if (!flow) return [];
       const ways: LabelPath["by"][] = flow.accepts.includes(label) ? ["accepts"] : [];
       if (ways.length === 0) {
-        if (flow.acceptsIf.some((condition) => condition.label === label)) ways.push("condition");
+        // Until a tool is pinned, any condition on its server may turn out to be for it.
+        const possible = target.shape ? [] : (policy.config.spec.servers[target.server]?.accepts ?? []);
+        if (
+          [...flow.acceptsIf, ...possible].some((entry) => typeof entry !== "string" && entry.label === label)
+        )
+          ways.push("condition");
         if (isCall && asks) ways.push("approval");
         if (isCall && isSanitised) ways.push("sanitiser");
       }

@@ -1,7 +1,9 @@
 /** What an agent could do if its model were wholly hostile. Policies can only take away from this. */
+import type { ServerSpec } from "../../config/schema.ts";
 import { describeRules } from "../../model/approval.ts";
 import { describeConstraint } from "../../model/constraint.ts";
 import { own } from "../../model/json.ts";
+import type { Permit } from "../../model/scope.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { type Agent, reachableSteps } from "../../policy/workflow.ts";
 import { type Allowance, allowancesOf } from "../reach.ts";
@@ -9,15 +11,18 @@ import { freeArguments, type Unmetered, unmeteredArguments } from "./arguments.t
 import { type Bound, boundsOf, ownCallsFor } from "./bounds.ts";
 import { type LabelPath, labelPathsOf } from "./label-paths.ts";
 
-export interface ToolReach {
+/** What may be read of a database. */
+type TableReach = Pick<Permit, "tables" | "columns" | "where" | "scan">;
+
+export interface ToolReach extends TableReach, Pick<Permit, "fields" | "rows"> {
   step: string;
   tool: string;
   effect: string;
   source: string;
   /** By argument, what it must be. */
   limits: Record<string, string>;
-  /** The tables of a database, where the tool has any. */
-  tables?: string[];
+  /** The read tools that Remit calls for its previews and look-ups. */
+  consults?: string[];
   /** Absent if the tool is not pinned, so that its arguments are not known. */
   free?: string[];
   unmetered: Unmetered[];
@@ -42,11 +47,13 @@ export function worstCaseOf(policy: Policy, agent: Agent): WorstCase {
   const reachable = new Set(reachableSteps(agent, agent.start));
   const called = allowances.flatMap(({ tool }) => [tool, ...ownCallsFor(policy, tool)]);
   const hosts = called.flatMap(({ endpoint, spec, server }) => {
-    const { http, url = http, redirects = [] } = policy.config.spec.servers[server] ?? {};
+    const { url, http, fetch, redirects = [] } = policy.config.spec.servers[server] as ServerSpec;
+    const budgeted = agent.budget?.hostPatterns ?? [];
+    if (fetch) return fetch.destinations;
     return [
       ...(endpoint ? [endpoint.host] : []),
       ...redirects,
-      ...(spec.urls.length > 0 || (url && !endpoint) ? (agent.budget?.hostPatterns ?? []) : []),
+      ...(spec.urls.length > 0 || ((url ?? http) && !endpoint) ? budgeted : []),
     ];
   });
   return {
@@ -69,7 +76,7 @@ function reachOf(policy: Policy, allowance: Allowance): ToolReach {
   const { step, tool, permit } = allowance;
   const limits = Object.entries(permit.args ?? {}).map(([name, constraint]) => [
     name,
-    describeConstraint(constraint),
+    `${describeConstraint(constraint)}${constraint.optional ? ", or left out" : ""}`,
   ]);
   const objects = Object.entries(tool.spec.objects).flatMap(([name, { type }]) => {
     const byPolicy = policy.layers.some((layer) => layer.bounds(tool, type));
@@ -77,13 +84,21 @@ function reachOf(policy: Policy, allowance: Allowance): ToolReach {
       ? []
       : [[name, byPolicy ? `a ${type} that the policies allow` : `any ${type}`]];
   });
+  const consults = [...new Set(ownCallsFor(policy, tool).map(({ id }) => id))];
+  const { tables, columns, where, scan, fields, rows } = permit;
   return {
     step: step.name,
     tool: tool.id,
     effect: permit.preview_only ? "preview" : tool.effect,
     source: policy.sourceOf(step, tool.id),
     limits: Object.fromEntries([...limits, ...objects]),
-    tables: permit.tables,
+    tables,
+    columns,
+    where,
+    scan,
+    fields,
+    rows,
+    consults: consults.length > 0 ? consults : undefined,
     free: freeArguments(allowance),
     unmetered: unmeteredArguments(allowance),
     calls: permit.calls,

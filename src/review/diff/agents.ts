@@ -1,10 +1,11 @@
 import type { AgentSpec, StepSpec } from "../../config/schema.ts";
-import { amountText, type Limit, windowMsOf } from "../../model/meters.ts";
+import { own } from "../../model/json.ts";
+import { FOUND } from "../../model/objects.ts";
 import { listSome } from "../../model/text.ts";
-import type { Budget } from "../../policy/budget.ts";
 import { clausePath, exceptionRules, type Rule } from "../../policy/rule.ts";
 import { type Agent, reachableSteps, type Step } from "../../policy/workflow.ts";
 import { type Allowance, allowancesIn, rolesServed } from "../reach.ts";
+import { compareBudgets } from "./budgets.ts";
 import { type Comparison, differ } from "./changes.ts";
 import { comparePermits, summarise } from "./permits.ts";
 
@@ -20,6 +21,13 @@ export function compareAgents(comparison: Comparison): void {
     if (!old) continue;
     if (old.start !== agent.start)
       comparison.note(true, [...path, "start"], `${name} now starts in ${agent.start}, not ${old.start}.`);
+    const isAsserted = agent.assertedRoles !== undefined;
+    if (isAsserted !== (old.assertedRoles !== undefined))
+      comparison.note(
+        isAsserted,
+        [...path, "users"],
+        `${name} ${isAsserted ? "now" : "no longer"} takes users on its orchestrator's word.`,
+      );
     compareBudgets(comparison, name, old.budget, agent.budget);
     const [oldSpec, newSpec] = [before, after].map(({ config }) => config.spec.agents[name]) as [
       AgentSpec,
@@ -62,7 +70,10 @@ function compareSteps(comparison: Comparison, oldAgent: Agent | undefined, agent
     }
     if (earlier.size > 0)
       comparison.note(false, step.path, `${where} can no longer call ${listSome([...earlier.keys()])}.`);
-    if (old) compareWorkflow(comparison, agent, old, step);
+    if (!old) continue;
+    const dropped = [...old.rules.keys()].filter((id) => !step.rules.has(id));
+    comparison.heirs(dropped, (id) => step.rules.has(id), step.path);
+    compareWorkflow(comparison, agent, old, step);
   }
 }
 
@@ -75,6 +86,12 @@ function compareWorkflow(comparison: Comparison, agent: Agent, old: Step, step: 
     (next, gained) =>
       `${agent.name} can ${gained ? "now" : "no longer"} go from ${name} to ${listSome(next)}.`,
   );
+  // A step cannot be entered while something that its rules refer to is unset.
+  const waived = old.references.filter(
+    (reference) => !reference.startsWith(FOUND) && !step.references.includes(reference),
+  );
+  if (waived.length > 0 && step.rules.size + step.next.length > 0)
+    comparison.note(true, path, `${agent.name} can now enter ${name} without ${listSome(waived)}.`);
   if (old.delegate !== step.delegate)
     comparison.note(
       step.delegate,
@@ -109,15 +126,19 @@ const IN_PERMIT = [
   "preview",
   "plan",
   "tables",
+  "columns",
+  "where",
   "scan",
+  "view",
 ];
 
 function compareAllowances(
   comparison: Comparison,
   where: string,
   old: Allowance | undefined,
-  { step, tool, rule, permit }: Allowance,
+  allowance: Allowance,
 ): void {
+  const { step, tool, rule, permit } = allowance;
   const path = rule.clauses[0] ? clausePath(step.path, rule.clauses[0]) : step.path;
   if (!old) {
     comparison.note(true, path, `${where} can now call ${tool.id} (${tool.effect}): ${summarise(permit)}.`);
@@ -125,6 +146,13 @@ function compareAllowances(
   }
   for (const { widens, text } of comparePermits(old.permit, permit))
     comparison.note(widens, path, `${where} calling ${tool.id}: ${text}.`);
+  for (const doubt of doubtsAbout(old, allowance))
+    comparison.unproven(path, `${where} calling ${tool.id}: ${doubt}.`);
+  if (comparison.after.hasPolicies && old.rule.view !== rule.view)
+    comparison.unproven(
+      path,
+      `${where} calling ${tool.id}: its view has changed, and policies can read that.`,
+    );
   // The most specific clause that states a key decides it.
   const [oldSpec, newSpec] = [old.rule, rule].map(({ clauses }): Rule["clauses"][number]["spec"] =>
     Object.assign({}, ...clauses.map(({ spec }) => spec).reverse()),
@@ -143,62 +171,27 @@ function compareAllowances(
       `${where} calling ${tool.id}: ${newSpec?.flow === "none" ? "no person can let labelled data through any more" : "who can let labelled data through has changed"}.`,
     );
   }
-  // A view is in the permit's fields, and policies can read it too.
-  comparison.rest(
-    oldSpec ?? {},
-    newSpec ?? {},
-    [...IN_PERMIT, "flow", "new_recipients", ...(comparison.after.hasPolicies ? [] : ["view"])],
-    path,
-  );
+  comparison.rest(oldSpec ?? {}, newSpec ?? {}, [...IN_PERMIT, "flow", "new_recipients"], path);
 }
 
-/** Whether whatever stays within `held` also stays within `needed`. */
-function implies(held: Limit, needed: Limit): boolean {
-  const [heldMs, neededMs] = [windowMsOf(held.span), windowMsOf(needed.span)];
-  const spansIt = heldMs === undefined || neededMs === undefined ? heldMs === neededMs : heldMs >= neededMs;
-  const order = ["user", "tenant", "budget"];
-  return spansIt && held.most <= needed.most && order.indexOf(held.per) >= order.indexOf(needed.per);
-}
-
-function compareBudgets(
-  comparison: Comparison,
-  agent: string,
-  old: Budget | undefined,
-  budget: Budget | undefined,
-): void {
-  const path = budget ? ["budgets", budget.id] : ["agents", agent];
-  const text = (limits: Limit[]): string =>
-    limits
-      .map(
-        ({ quantity, most, span, per }) =>
-          `${amountText(quantity, most)} per ${span}${per === "budget" ? "" : ` and ${per}`}`,
-      )
-      .join(", ") || "no limit";
-  if (old && budget && old.id !== budget.id)
-    comparison.unproven(
-      path,
-      `${agent} now spends from the budget ${budget.id}, whose windows do not count what ${old.id} has used.`,
-    );
-  for (const quantity of new Set([...(old?.limits.keys() ?? []), ...(budget?.limits.keys() ?? [])])) {
-    const isPlace = /^(?:spend|destinations)\./.test(quantity);
-    const [earlier, later] = [old, budget].map((side) => {
-      const covering = side ? side.covering(quantity) : isPlace ? undefined : quantity;
-      return covering === undefined ? undefined : (side?.limits.get(covering) ?? []);
-    });
-    const subject = `For ${agent}, the limit on ${quantity.replace(".", " ")}`;
-    if (!later) {
-      if (earlier)
-        comparison.note(false, path, `${agent} has no budget for ${quantity.replace(".", " ")} any more.`);
-    } else if (!earlier || (isPlace && !old?.limits.has(quantity))) {
-      comparison.note(
-        true,
-        path,
-        `${agent} now has a budget for ${quantity.replace(".", " ")}: ${text(later)}.`,
-      );
-    } else {
-      const widens = earlier.some((needed) => !later.some((held) => implies(held, needed)));
-      if (widens || later.some((needed) => !earlier.some((held) => implies(held, needed))))
-        comparison.note(widens, path, `${subject} was ${text(earlier)}, and is now ${text(later)}.`);
-    }
+/** Changes that the two permits do not show. */
+function doubtsAbout(old: Allowance, { tool, rule, permit }: Allowance): string[] {
+  const resolved = [...tool.paths].filter((name) => !old.tool.paths.has(name) && own(old.permit.args, name));
+  const doubts = resolved.map((name) => `${name} is now resolved as a path before it is checked`);
+  // Naming an optional argument of a write allows it, and only a pin says which are optional.
+  if (old.permit.args && tool.effect !== "read" && !tool.shape) {
+    const freeIn = ({ clauses }: Rule): string[] => clauses.flatMap(({ spec }) => spec.free ?? []);
+    const known = freeIn(old.rule);
+    const added = [
+      ...Object.keys(permit.args ?? {}).filter((name) => !own(old.permit.args, name)),
+      ...freeIn(rule),
+    ].filter((name) => !known.includes(name));
+    if (!permit.args) doubts.push("its optional arguments are no longer refused");
+    else if (added.length > 0) doubts.push(`${listSome(added)} is now named, and the tool is not pinned`);
   }
+  // Two inputs can name the same plan, so that the permit's empty list proves nothing.
+  const plansOf = ({ clauses }: Rule): string[] => clauses.flatMap(({ spec }) => spec.plan ?? []);
+  if (permit.plans?.length === 0 && plansOf(old.rule).some((plan) => !plansOf(rule).includes(plan)))
+    doubts.push("it is bound to other plans");
+  return doubts;
 }

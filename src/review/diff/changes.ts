@@ -1,5 +1,6 @@
 import type { Path } from "../../config/problems.ts";
 import { dottedPath } from "../../config/validate.ts";
+import { matchesName } from "../../gateway/resources.ts";
 import { canonicalJson } from "../../model/json.ts";
 import type { Policy } from "../../policy/policy.ts";
 
@@ -51,6 +52,19 @@ export class Comparison {
     const lost = [...old].filter((member) => !now.has(member));
     if (gained.length > 0) this.note(!restrict, path, say(gained, true));
     if (lost.length > 0) this.note(restrict, path, say(lost, false));
+  }
+
+  /** The most specific granted resource or prompt decides, so to lose one is to fall under a wider one's rule. */
+  heirs(lost: Iterable<string>, kept: (id: string) => boolean, path: Path): void {
+    for (const id of lost) {
+      const gone = this.before.catalog.tools.get(id);
+      if (!gone || gone.kind === "tool") continue;
+      const heir = this.after.catalog.others.find(
+        (other) =>
+          other.id !== id && other.kind === gone.kind && kept(other.id) && matchesName(other, gone.name),
+      );
+      if (heir) this.unproven(path, `What ${id} covered now falls under ${heir.id}.`);
+    }
   }
 
   /** Any key that no other comparison has `judged` widens if it differs. Values are not shown: they may be secrets. */

@@ -3,7 +3,8 @@ import type { Policy } from "../../policy/policy.ts";
 import { compareAgents } from "./agents.ts";
 import { type Change, Comparison, differ } from "./changes.ts";
 import { comparePeople } from "./people.ts";
-import { compareServers } from "./tools.ts";
+import { compareServers } from "./servers.ts";
+import { compareTools } from "./tools.ts";
 
 /** Compared elsewhere, or without bearing on what is allowed. */
 const JUDGED = [
@@ -15,6 +16,7 @@ const JUDGED = [
   "labels",
   "limits",
   "protect",
+  "secrets",
   "assertions",
   "include",
   "version",
@@ -29,6 +31,8 @@ export function compare(before: Policy, after: Policy): Change[] {
   if (readsScope && comparison.changes.length > 0)
     comparison.unproven(["policies"], "Grants have changed, and a policy reads their scope.");
   compareServers(comparison);
+  compareTools(comparison);
+  comparison.rest(old.secrets, spec.secrets, [], ["secrets"]);
 
   const oldFiles = new Map(before.config.policyFiles.map(({ name, text }) => [name, text]));
   for (const { name, text, layer } of after.config.policyFiles) {

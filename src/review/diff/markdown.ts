@@ -4,8 +4,8 @@ import type { Change } from "./changes.ts";
 /** A name from the file must not become a link, a mention or markup. An underscore inside a word is none of these. */
 export function markdownText(text: string): string {
   return makeVisible(text)
-    .replace(/[\\`*[\]<>|~&#!]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, "\\$&")
-    .replace(/(?<![\p{L}\p{N}])@|:(?=\/\/)/gu, "$&&#8203;");
+    .replace(/[\\`*[\]<>|~&#!]|\$(?![a-z])|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu, "\\$&")
+    .replace(/(?<![\p{L}\p{N}])@|:(?=\/\/)|www(?=\.)|#(?=\d)/giu, "$&&#8203;");
 }
 
 /** Plain enough for a terminal, and fit for a pull request's comment as it is. */

@@ -2,6 +2,7 @@
 import { approvingRoles } from "../../config/plan-references.ts";
 import { own } from "../../model/json.ts";
 import { listSome } from "../../model/text.ts";
+import { hasUnlistedUsers } from "../../policy/identify.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { type Comparison, differ } from "./changes.ts";
 
@@ -33,6 +34,14 @@ export function comparePeople(comparison: Comparison): void {
     // Someone who is no longer listed can still be asserted.
     add(name, old?.roles ?? [], user?.roles ?? assertedRoles(after), ["users", name]);
     if (old && user) comparison.rest(old, user, ["roles"], ["users", name]);
+    else if (
+      hasUnlistedUsers(after.config.spec) &&
+      (old?.tenant ?? old?.attributes ?? user?.attributes) !== undefined
+    )
+      comparison.unproven(
+        ["users", name],
+        `${name} can still start runs, with another tenant or other attributes.`,
+      );
   }
   for (const [name, { assertedRoles: roles }] of after.agents) {
     const earlier = before.agents.get(name)?.assertedRoles;
@@ -49,9 +58,15 @@ export function comparePeople(comparison: Comparison): void {
   for (const group of groups.values()) {
     const who = listSome(group.who, 5);
     const { path } = group;
+    const [had, has] = [before.toolsOf(group.before), new Set(after.toolsOf(group.after))];
+    comparison.heirs(
+      had.filter((id) => !has.has(id)),
+      (id) => has.has(id),
+      path,
+    );
     comparison.sets(
-      before.toolsOf(group.before),
-      after.toolsOf(group.after),
+      had,
+      has,
       path,
       (tools, gained) => `The roles of ${who} ${gained ? "now" : "no longer"} include ${listSome(tools)}.`,
     );

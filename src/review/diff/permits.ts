@@ -5,6 +5,7 @@ import { own, stringifyJson } from "../../model/json.ts";
 import { findExcess, type Permit } from "../../model/scope.ts";
 import { listSome } from "../../model/text.ts";
 import { describeDuration } from "../../model/time.ts";
+import { describeColumns, describeFilters } from "../reach.ts";
 import { differ } from "./changes.ts";
 
 export interface PartChange {
@@ -32,6 +33,10 @@ const WORDS: {
     "all",
   ],
   fields: ["the fields shown", (fields) => listSome(fields, 20), "all"],
+  tables: ["the tables that it reads", (tables) => listSome(tables, 20), "none"],
+  columns: ["the columns that it reads", describeColumns, "all"],
+  where: ["the rows that it reads", (where) => `those where ${describeFilters(where)}`, "all"],
+  scan: ["its limit on rows scanned", String, "none"],
   rows: ["its limit on rows", String, "none"],
   bytes: ["its limit on bytes", String, "none"],
   calls: ["its limit on calls", String, "none"],
@@ -70,6 +75,9 @@ export function describeArgument({ args, only }: Permit, name: string): string {
 export function summarise(permit: Permit): string {
   const parts = [
     ...Object.keys(permit.args ?? {}).map((name) => `${name} must be ${describeArgument(permit, name)}`),
+    ...(permit.tables ? [`it reads ${listSome(permit.tables, 20)}`] : []),
+    ...(permit.columns ? [`only the columns ${describeColumns(permit.columns)}`] : []),
+    ...(permit.where ? [`only rows where ${describeFilters(permit.where)}`] : []),
     ...(permit.approval ? [`it needs ${describeRules(permit.approval, { user: "the user" })}`] : []),
     ...(permit.preview_only ? ["it only previews"] : []),
   ];

@@ -1,6 +1,6 @@
-/** What the file says about servers and tools. A rule means less if its tool's declaration says less. */
+/** What the file says about tools. A rule means less if its tool's declaration says less. */
 import { allLabels } from "../../config/label-references.ts";
-import { aboutId, sameDefinition } from "../../config/lock.ts";
+import { sameDefinition } from "../../config/lock.ts";
 import { canonicalJson } from "../../model/json.ts";
 import { findExcess } from "../../model/scope.ts";
 import { listSome } from "../../model/text.ts";
@@ -11,25 +11,8 @@ import type { Comparison } from "./changes.ts";
 const EFFECTS = ["read", "write", "irreversible"];
 const NO_FLOW: ToolFlow = { brings: [], accepts: [], acceptsIf: [], sanitises: [] };
 
-export function compareServers(comparison: Comparison): void {
+export function compareTools(comparison: Comparison): void {
   const { before, after } = comparison;
-  for (const name of Object.keys(before.config.spec.servers))
-    if (!after.config.spec.servers[name]) comparison.note(false, ["servers"], `The server ${name} is gone.`);
-  for (const [name, server] of Object.entries(after.config.spec.servers)) {
-    const old = before.config.spec.servers[name];
-    const path = ["servers", name];
-    // Remit starts it, with its secrets, whether or not a rule allows any of its tools.
-    if (!old) comparison.note(true, path, `There is a new server, ${name}.`);
-    else
-      comparison.rest(
-        old,
-        server,
-        ["tools", "resources", "prompts", "asks", "labels", "accepts", "timeout", "prefix"],
-        path,
-      );
-    if (old && !sameDefinition(before.pins.get(aboutId(name)), after.pins.get(aboutId(name))))
-      comparison.unproven(path, `The pinned instructions of ${name} have changed.`);
-  }
   const labels = allLabels(after.config.spec);
   // A label that is new stopped nothing before, and one that is gone is reported where it was carried.
   const lasting = new Set([...allLabels(before.config.spec)].filter((label) => labels.has(label)));
@@ -55,14 +38,28 @@ function pathOf({ server, name }: Tool): string[] {
   return ["servers", server, "tools", name];
 }
 
+/** Equal charges add up, so each repeat is told apart. */
+function chargesOf({ spend }: Tool): string[] {
+  return spend
+    .map(canonicalJson)
+    .map(
+      (charge, index, all) =>
+        charge + " again".repeat(all.slice(0, index).filter((other) => other === charge).length),
+    );
+}
+
 function compareDeclarations(comparison: Comparison, old: Tool, tool: Tool): void {
   const { id, spec } = tool;
   const path = pathOf(tool);
   if (old.effect !== tool.effect) {
     const message = `${id} was declared ${old.effect}, and is now declared ${tool.effect}.`;
     const isLower = EFFECTS.indexOf(tool.effect) < EFFECTS.indexOf(old.effect);
-    if (isLower || !comparison.after.hasPolicies) comparison.note(isLower, path, message);
-    else comparison.unproven(path, `${message} Policies can read that.`);
+    const { reads, writes } = comparison.after.config.spec.servers[tool.server] ?? {};
+    if (isLower) comparison.note(true, path, message);
+    else if (old.effect === "read" && (reads ?? writes))
+      comparison.note(true, path, `${message} It now gets the credentials for writes.`);
+    else if (comparison.after.hasPolicies) comparison.unproven(path, `${message} Policies can read that.`);
+    else comparison.note(false, path, message);
   }
   const checks: [Iterable<string>, Iterable<string>, string][] = [
     [old.paths, tool.paths, "checked as a path"],
@@ -78,10 +75,9 @@ function compareDeclarations(comparison: Comparison, old: Tool, tool: Tool): voi
       true,
     );
   }
-  const [charged, charges] = [old, tool].map(({ spend }) => spend.map(canonicalJson)) as [string[], string[]];
   comparison.sets(
-    charged,
-    charges,
+    chargesOf(old),
+    chargesOf(tool),
     path,
     (spends, gained) => `${id} is ${gained ? "now" : "no longer"} charged as ${spends.join(", ")}.`,
     true,
@@ -92,7 +88,8 @@ function compareDeclarations(comparison: Comparison, old: Tool, tool: Tool): voi
       path,
       `${id} is ${spec.open_world ? "now" : "no longer"} declared to reach outside parties.`,
     );
-  if (!sameDefinition(old.definition, tool.definition))
+  // The definitions that Remit makes itself follow from the rest of the file.
+  if (!sameDefinition(comparison.before.pins.get(id), comparison.after.pins.get(id)))
     comparison.unproven(path, `The pinned definition of ${id} has changed.`);
   comparison.rest(
     old.spec,
