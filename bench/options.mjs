@@ -35,7 +35,7 @@ export function parseOptions() {
     .option("--warmup <n>", "untimed seconds for each case", duration, 2)
     .option("--callers <n>", "concurrent callers under load", count, 32)
     .option("--only <names>", "contenders to compare, comma-separated", contenders, contenderNames)
-    .option("--tools <n>", "scale: tools in each grant", count, 1000)
+    .option("--tools <n>", "scale: tools in each grant; review: declared tools", count, 1000)
     .option("--grants <n>", "scale: live grants", count, 10_000)
     .option("--records <n>", "scale, window: calls made first, as history", count, 1_000_000)
     .option("--profile", "write a .cpuprofile of each Remit server to the current folder")

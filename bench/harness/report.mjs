@@ -7,6 +7,8 @@ const HEADINGS = {
   commitMicros: "each commit",
   perCommit: "calls a commit",
   rssMiB: "RSS MiB",
+  wallMs: "elapsed ms",
+  cpuMs: "CPU ms",
 };
 
 export const whole = (value) => Math.round(value).toLocaleString("en-US");
