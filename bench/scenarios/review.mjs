@@ -91,13 +91,20 @@ export async function run({ tools, rounds, profile }) {
   const toolsEach = Math.ceil(tools / SERVERS);
   for (const [name, most] of Object.entries({ old: 50, remit: 60 })) {
     const config = configOf(toolsEach, most);
-    await writeFile(join(folder, `${name}.yaml`), stringify(config, { aliasDuplicateObjects: false }));
-    await writeFile(join(folder, `${name}.lock`), lockOf(config));
+    const write = (file, text) => writeFile(join(folder, file), text);
+    for (const prefix of ["", "open-"]) {
+      if (prefix) for (const { steps } of Object.values(config.agents)) steps.read.allow = { "*": {} };
+      await write(`${prefix}${name}.yaml`, stringify(config, { aliasDuplicateObjects: false }));
+      await write(`${prefix}${name}.lock`, lockOf(config));
+    }
   }
+  const open = ["--config", "open-remit.yaml"];
   const cases = [
-    { args: ["check", "--offline"], status: 0, prints: "agent-99, at worst" },
-    { args: ["check", "--offline", "--format", "sarif"], status: 0, prints: "label_leaves" },
-    { args: ["diff", "old.yaml"], status: 1, prints: "agent-99" },
+    { name: "check", args: ["check", "--offline"], status: 0, prints: "agent-99, at worst" },
+    { name: "check, as SARIF", args: ["check", "--offline", "--format", "sarif"], status: 0, prints: "label_leaves" },
+    { name: "diff", args: ["diff", "old.yaml"], status: 1, prints: "agent-99" },
+    { name: "check, all tools for every agent", args: ["check", "--offline", ...open], status: 0, prints: "agent-99, at worst" },
+    { name: "diff, all tools for every agent", args: ["diff", "open-old.yaml", ...open], status: 1, prints: "agent-99" },
   ];
   const samples = range(rounds).map(() => cases.map((one) => time(folder, one, profile)));
   const median = (index, figure) =>
@@ -105,7 +112,7 @@ export async function run({ tools, rounds, profile }) {
   report({
     title: `Review: ${AGENTS} agents and ${toolsEach * SERVERS} tools, whole commands`,
     results: keyed(cases.length, (index) => [
-      cases[index].args.join(" "),
+      cases[index].name,
       { wallMs: median(index, "wallMs"), cpuMs: median(index, "cpuMs") },
     ]),
     figures: ["wallMs", "cpuMs"],
