@@ -101,10 +101,25 @@ export async function run({ tools, rounds, profile }) {
   const open = ["--config", "open-remit.yaml"];
   const cases = [
     { name: "check", args: ["check", "--offline"], status: 0, prints: "agent-99, at worst" },
-    { name: "check, as SARIF", args: ["check", "--offline", "--format", "sarif"], status: 0, prints: "label_leaves" },
+    {
+      name: "check, as SARIF",
+      args: ["check", "--offline", "--format", "sarif"],
+      status: 0,
+      prints: "label_leaves",
+    },
     { name: "diff", args: ["diff", "old.yaml"], status: 1, prints: "agent-99" },
-    { name: "check, all tools for every agent", args: ["check", "--offline", ...open], status: 0, prints: "agent-99, at worst" },
-    { name: "diff, all tools for every agent", args: ["diff", "open-old.yaml", ...open], status: 1, prints: "agent-99" },
+    {
+      name: "check, all tools for every agent",
+      args: ["check", "--offline", ...open],
+      status: 0,
+      prints: "agent-99, at worst",
+    },
+    {
+      name: "diff, all tools for every agent",
+      args: ["diff", "open-old.yaml", ...open],
+      status: 1,
+      prints: "agent-99",
+    },
   ];
   const samples = range(rounds).map(() => cases.map((one) => time(folder, one, profile)));
   const median = (index, figure) =>

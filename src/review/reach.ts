@@ -1,10 +1,12 @@
 /** What an agent can be granted, for any user and any inputs. It comes from the code that makes real grants. */
-import { listOf } from "../model/json.ts";
+import type { RuleSpec } from "../config/rule-schema.ts";
+import { canonicalJson, type Json, listOf } from "../model/json.ts";
 import type { Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
 import type { Policy } from "../policy/policy.ts";
 import { grantedPermit, type Rule } from "../policy/rule.ts";
 import { type Agent, reachableSteps, type Step } from "../policy/workflow.ts";
+import { remember } from "./remember.ts";
 
 /** One tool in one step. */
 export interface Allowance {
@@ -30,15 +32,28 @@ export function rolesServed({ config: { spec } }: Policy, agent: Agent): string[
   ];
 }
 
+const textsOfRules = new WeakMap<RuleSpec, string>();
+const permitsOfTools = new WeakMap<Tool, Map<string, Permit>>();
+
+/** Equal for two rules of a tool that say the same, clause by clause. */
+export function textOf({ clauses }: Rule): string {
+  return clauses.map(({ spec }) => remember(textsOfRules, spec, () => canonicalJson(spec as Json))).join();
+}
+
+/** Steps that say the same of a tool, as patterns make many do, share one permit. */
 export function allowancesIn(policy: Policy, step: Step, roles: string[]): Allowance[] {
   const bindings = { lookup: () => undefined, keepsUnbound: true, folder: policy.config.folderOf(step.path) };
+  const setting = JSON.stringify([step.ttlMs, bindings.folder]);
+  const permitOf = (rule: Rule): Permit => {
+    const permits = remember(permitsOfTools, rule.tool, () => new Map<string, Permit>());
+    return remember(permits, setting + textOf(rule), () => {
+      const permit = grantedPermit(rule, step.ttlMs, bindings);
+      return permit.where ? { ...permit, where: filtersAsWritten(rule) } : permit;
+    });
+  };
   return [...step.rules.values()]
     .filter(({ tool }) => policy.mayUse(roles, tool))
-    .map((rule) => {
-      const permit = grantedPermit(rule, step.ttlMs, bindings);
-      if (permit.where) permit.where = filtersAsWritten(rule);
-      return { step, rule, tool: rule.tool, permit };
-    })
+    .map((rule) => ({ step, rule, tool: rule.tool, permit: permitOf(rule) }))
     .filter(({ permit }) => permit.calls !== 0);
 }
 

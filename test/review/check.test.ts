@@ -106,6 +106,21 @@ test("a label goes only forward through steps, and may lie beneath a view", asyn
   );
 });
 
+test("a preview is a call of its tool, and goes out before a person is asked", async () => {
+  const found = await report(
+    `${edited(
+      "      send: {",
+      "      export_all: { effect: read, open_world: true, accepts: [customer] }\n      send: {",
+      "currency: USD } }",
+      "currency: USD }, preview: { tool: export_all, fields: [total] } }",
+    )}assertions: [{ never_calls: shop.export_all, label: customer, never_reaches: shop.export_all, unless_approved: true }]`,
+  );
+  expect(messages(found, "assertion")).toEqual([
+    "shop.export_all is called for shop.refund in settle.",
+    expect.stringContaining("can reach shop.export_all"),
+  ]);
+});
+
 test("a server's condition counts before its tools are pinned", async () => {
   const yaml = edited(
     ", accepts: [customer] }",

@@ -7,11 +7,11 @@ import { desk, edited, HOSTILE, lock } from "./desk.ts";
 
 const pinned = { "remit.lock": lock };
 
-function changes(old, current, files: Record<string, string> = pinned) {
-  const versions = [old, current].map((text) => ({
+function changes(old, current, files: Record<string, string> = pinned, newFiles = files) {
+  const versions = [old, current].map((text, isNew) => ({
     name: "remit.yaml",
     folder: "/desk",
-    read: (name) => (name === "remit.yaml" ? text : files[name]),
+    read: (name) => (name === "remit.yaml" ? text : (isNew ? newFiles : files)[name]),
   }));
   const [before, after] = policiesOf(versions, "/desk/remit.yaml");
   return compare(before, after);
@@ -136,6 +136,23 @@ describe("what a change means", () => {
       "",
     );
     expect(widenings(changes(desk, merged))).toContain("now falls under shop.resource:shop://*");
+  });
+
+  test("an operation that changes in an OpenAPI document widens", () => {
+    const yaml = edited(
+      "    redirects:",
+      "    openapi: crm.json\n    redirects:",
+      "      credit:\n",
+      "      list: { effect: read }\n      credit:\n",
+    );
+    const documentWith = (path) => ({
+      ...pinned,
+      "crm.json": JSON.stringify({ openapi: "3.1.0", paths: { [path]: { get: { operationId: "list" } } } }),
+    });
+    expect(changes(yaml, yaml, documentWith("/notes"))).toEqual([]);
+    expect(widenings(changes(yaml, yaml, documentWith("/notes"), documentWith("/salaries")))).toContain(
+      "servers.crm.tools.list.request has changed",
+    );
   });
 
   test("a dropped assertion widens", () => {

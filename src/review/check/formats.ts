@@ -2,6 +2,7 @@
 import { IMPLEMENTATION } from "../../model/protocol.ts";
 import { plural } from "../../model/text.ts";
 import { describeColumns, describeFilters } from "../reach.ts";
+import { remember } from "../remember.ts";
 import { boundText } from "./bounds.ts";
 import { type Finding, KINDS } from "./findings.ts";
 import type { ToolReach, WorstCase } from "./worst-case.ts";
@@ -34,10 +35,10 @@ export function asJson({ policy, agents, findings }: CheckReport): object {
 }
 
 export function asText({ agents, findings }: CheckReport): string[] {
-  const shown = (agent: string | undefined): string[] =>
-    findings
-      .filter((finding) => finding.agent === agent && finding.kind !== "free_arguments")
-      .map((finding) => `  ${levelOf(finding).padEnd(7)} ${finding.source}  ${finding.message}`);
+  const lines = new Map<string | undefined, string[]>();
+  const shown = (agent: string | undefined): string[] => remember(lines, agent, (): string[] => []);
+  for (const finding of findings.filter(({ kind }) => kind !== "free_arguments"))
+    shown(finding.agent).push(`  ${levelOf(finding).padEnd(7)} ${finding.source}  ${finding.message}`);
   const count = (level: string): string =>
     plural(findings.filter((finding) => levelOf(finding) === level).length, level);
   return [

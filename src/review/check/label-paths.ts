@@ -1,11 +1,13 @@
 /** Every way by which labelled data can get from a tool that brings it to another. */
 import { own } from "../../model/json.ts";
+import type { Permit } from "../../model/scope.ts";
 import { allowsTable, schemaOf } from "../../model/tables.ts";
 import { labelsBrought, reachesOutside } from "../../policy/labels.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { exceptionRules } from "../../policy/rule.ts";
 import type { Agent } from "../../policy/workflow.ts";
 import type { Allowance } from "../reach.ts";
+import { remember } from "../remember.ts";
 import { ownCallsFor } from "./bounds.ts";
 
 export interface LabelPath {
@@ -67,29 +69,55 @@ export function labelPathsOf(policy: Policy, agent: Agent, allowances: Allowance
     ];
     for (const label of new Set([...labels, ...ofTables.keys()])) {
       if (labels.includes(label) || ofTables.get(label)?.isNamed) certain.add(`${step.name} ${label}`);
-      const byStep = brought.get(label) ?? new Map<string, string[]>();
-      brought.set(label, byStep.set(step.name, [...(byStep.get(step.name) ?? []), tool.id]));
+      const byStep = remember(brought, label, () => new Map<string, string[]>());
+      remember(byStep, step.name, (): string[] => []).push(tool.id);
     }
   }
   return [...brought].flatMap(([label, byStep]) => {
     const isSanitised = allowances.some(({ tool }) => tool.spec.sanitises.includes(label));
-    const sinks = allowances.flatMap((allowance) => sinksOf(policy, allowance, label, isSanitised));
+    const sinks = allowances.flatMap((allowance) => {
+      const known = remember(sinksOfPermits, allowance.permit, () => new Map<string, Sink[]>());
+      const found = remember(known, isSanitised ? `${label} sanitised` : label, () =>
+        sinksOf(policy, allowance, label, isSanitised),
+      );
+      return found.length === 0
+        ? []
+        : { step: allowance.step, found, source: policy.sourceOf(allowance.step, allowance.tool.id) };
+    });
     return [...byStep].flatMap(([start, from]) => {
       const routes = routesFrom(agent, start);
       const indirect = certain.has(`${start} ${label}`) ? undefined : true;
-      return sinks.flatMap(({ step, ...sink }) => {
-        const steps = routes.get(step);
-        return steps ? { label, from, steps, indirect, ...sink } : [];
+      return sinks.flatMap(({ step, found, source }) => {
+        const steps = routes.get(step.name);
+        if (!steps) return [];
+        return found.map(
+          ({ to, by, approved, outside, sheds }): LabelPath => ({
+            label,
+            from,
+            steps,
+            to,
+            by,
+            approved,
+            outside,
+            sheds,
+            delegated: step.delegate,
+            indirect,
+            source,
+          }),
+        );
       });
     });
   });
 }
 
-type Sink = Omit<LabelPath, "label" | "from" | "steps"> & { step: string };
+type Sink = Pick<LabelPath, "to" | "by" | "approved" | "outside" | "sheds">;
+
+/** A permit is shared only by rules that say the same, `flow` included. */
+const sinksOfPermits = new WeakMap<Permit, Map<string, Sink[]>>();
 
 function sinksOf(
   policy: Policy,
-  { step, tool, rule, permit }: Allowance,
+  { tool, rule, permit }: Allowance,
   label: string,
   isSanitised: boolean,
 ): Sink[] {
@@ -123,15 +151,12 @@ function sinksOf(
         policy.config.spec.servers[target.server]?.labels.includes(label) ||
         flow.brings.some((entry) => entry.label === label);
       return ways.map((by) => ({
-        step: step.name,
         to: target.id,
         by,
         approved: by === "approval" || (isCall && alwaysAsks),
         outside: reachesOutside(target),
         sheds:
           isCall && target.effect !== "read" && !reachesOutside(target) && !keepsLabel && by !== "sanitiser",
-        delegated: step.delegate,
-        source: policy.sourceOf(step, tool.id),
       }));
     },
   );

@@ -7,6 +7,7 @@ import type { Permit } from "../../model/scope.ts";
 import type { Policy } from "../../policy/policy.ts";
 import { type Agent, reachableSteps } from "../../policy/workflow.ts";
 import { type Allowance, allowancesOf } from "../reach.ts";
+import { remember } from "../remember.ts";
 import { freeArguments, type Unmetered, unmeteredArguments } from "./arguments.ts";
 import { type Bound, boundsOf, ownCallsFor } from "./bounds.ts";
 import { type LabelPath, labelPathsOf } from "./label-paths.ts";
@@ -72,8 +73,18 @@ export function worstCaseOf(policy: Policy, agent: Agent): WorstCase {
   };
 }
 
+type Terms = Omit<ToolReach, "step" | "source">;
+
+const termsOfPermits = new WeakMap<Permit, Terms>();
+
 function reachOf(policy: Policy, allowance: Allowance): ToolReach {
   const { step, tool, permit } = allowance;
+  const terms = remember(termsOfPermits, permit, () => termsOf(policy, allowance));
+  return { step: step.name, source: policy.sourceOf(step, tool.id), ...terms };
+}
+
+function termsOf(policy: Policy, allowance: Allowance): Terms {
+  const { tool, permit } = allowance;
   const limits = Object.entries(permit.args ?? {}).map(([name, constraint]) => [
     name,
     `${describeConstraint(constraint)}${constraint.optional ? ", or left out" : ""}`,
@@ -87,10 +98,8 @@ function reachOf(policy: Policy, allowance: Allowance): ToolReach {
   const consults = [...new Set(ownCallsFor(policy, tool).map(({ id }) => id))];
   const { tables, columns, where, scan, fields, rows } = permit;
   return {
-    step: step.name,
     tool: tool.id,
     effect: permit.preview_only ? "preview" : tool.effect,
-    source: policy.sourceOf(step, tool.id),
     limits: Object.fromEntries([...limits, ...objects]),
     tables,
     columns,

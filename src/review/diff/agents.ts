@@ -1,13 +1,15 @@
 import type { AgentSpec, StepSpec } from "../../config/schema.ts";
 import { own } from "../../model/json.ts";
 import { FOUND } from "../../model/objects.ts";
+import type { Permit } from "../../model/scope.ts";
 import { listSome } from "../../model/text.ts";
 import { clausePath, exceptionRules, type Rule } from "../../policy/rule.ts";
 import { type Agent, reachableSteps, type Step } from "../../policy/workflow.ts";
-import { type Allowance, allowancesIn, rolesServed } from "../reach.ts";
+import { type Allowance, allowancesIn, rolesServed, textOf } from "../reach.ts";
+import { remember } from "../remember.ts";
 import { compareBudgets } from "./budgets.ts";
 import { type Comparison, differ } from "./changes.ts";
-import { comparePermits, summarise } from "./permits.ts";
+import { comparePermits, type PartChange, summarise } from "./permits.ts";
 
 export function compareAgents(comparison: Comparison): void {
   const { before, after } = comparison;
@@ -132,6 +134,8 @@ const IN_PERMIT = [
   "view",
 ];
 
+const changesOfPermits = new WeakMap<Permit, Map<Permit, PartChange[]>>();
+
 function compareAllowances(
   comparison: Comparison,
   where: string,
@@ -144,10 +148,12 @@ function compareAllowances(
     comparison.note(true, path, `${where} can now call ${tool.id} (${tool.effect}): ${summarise(permit)}.`);
     return;
   }
-  for (const { widens, text } of comparePermits(old.permit, permit))
+  const known = remember(changesOfPermits, old.permit, () => new Map<Permit, PartChange[]>());
+  for (const { widens, text } of remember(known, permit, () => comparePermits(old.permit, permit)))
     comparison.note(widens, path, `${where} calling ${tool.id}: ${text}.`);
   for (const doubt of doubtsAbout(old, allowance))
     comparison.unproven(path, `${where} calling ${tool.id}: ${doubt}.`);
+  if (textOf(old.rule) === textOf(rule)) return;
   if (comparison.after.hasPolicies && old.rule.view !== rule.view)
     comparison.unproven(
       path,
