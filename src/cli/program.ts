@@ -336,6 +336,15 @@ program
   .addHelpText("after", examples("diff origin/main", "diff old.yaml remit.yaml"))
   .action(run(async () => (await import("./commands/diff.ts")).diff));
 
+program
+  .command("drill")
+  .description("send misuse at a scratch deployment of this configuration; exit 1 if a case fails")
+  .addOption(new Option("--format <format>").choices(["text", "json", "junit"]).default("text"))
+  .option("--cases <files...>", "your own cases (default: remit.drill.yaml, if it is beside remit.yaml)")
+  .option("--agent <name>", "only this agent")
+  .addHelpText("after", examples("drill", "drill --format junit > drill.xml"))
+  .action(run(async () => (await import("./commands/drill.ts")).drill));
+
 const audit = program
   .command("audit")
   .description("print the journal; with --json, one record a line")

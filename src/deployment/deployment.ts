@@ -139,6 +139,15 @@ export class Deployment {
     }
   }
 
+  /** On a site that the caller has put together. It reads no pins, and writes no file beside the configuration. */
+  static async on(site: Site, policy: Policy): Promise<Deployment> {
+    const deployment = new Deployment(site, policy, await site.state.hashKey(), {
+      config: site.config.main.path,
+    });
+    unwatchFile(site.config.lockPath, deployment.#followLock);
+    return deployment;
+  }
+
   /** The version that is applied now, on the same state. Retire one of the two, and close the other. */
   async successor(): Promise<Deployment> {
     const { state, config } = this.site;

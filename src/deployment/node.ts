@@ -31,7 +31,7 @@ export class Node {
   readonly #retiring = new Set<Promise<void>>();
   #timer: NodeJS.Timeout | undefined;
 
-  private constructor(deployment: Deployment) {
+  constructor(deployment: Deployment) {
     this.#current = { deployment, users: 0 };
   }
 

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { Keyring } from "../broker/keys.ts";
 import { ConfigError } from "../config/problems.ts";
 import { writeCheckpoint } from "../journal/checkpoints.ts";
+import { now } from "../store/clock.ts";
 import { MasterKey, newKey } from "../store/master-key.ts";
 import { Sealer } from "../store/sealer.ts";
 import { openSqliteStore, storePath } from "../store/sqlite/open.ts";
@@ -44,6 +45,12 @@ export class State {
       cause: `There is no state in ${url ? "the database at REMIT_DATABASE_URL" : folder}.`,
       fix: "Use the same account, --config, REMIT_STATE and REMIT_DATABASE_URL as the running Remit.",
     });
+  }
+
+  /** A new SQLite state in an empty folder, whatever database and master key the environment names. */
+  static async scratch(folder: string): Promise<State> {
+    const store = await openSqliteStore(folder, now);
+    return new State(folder, store, new Sealer(store.settings, new MasterKey(folder, {}))).#checked();
   }
 
   async #checked(): Promise<State> {

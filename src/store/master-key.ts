@@ -26,11 +26,13 @@ export async function decrypt<Value>(sealed: string, key: string): Promise<Value
 
 /** REMIT_MASTER_KEY, or else the state folder's key file. REMIT_PREVIOUS_MASTER_KEY only decrypts. */
 export class MasterKey {
-  readonly #given = keyInVariable("REMIT_MASTER_KEY");
-  readonly #previous = keyInVariable("REMIT_PREVIOUS_MASTER_KEY");
+  readonly #given: string | undefined;
+  readonly #previous: string | undefined;
   readonly #file: string;
 
-  constructor(stateFolder: string) {
+  constructor(stateFolder: string, variables = process.env) {
+    this.#given = keyInVariable(variables, "REMIT_MASTER_KEY");
+    this.#previous = keyInVariable(variables, "REMIT_PREVIOUS_MASTER_KEY");
     this.#file = join(stateFolder, "master.key");
   }
 
@@ -75,8 +77,8 @@ export class MasterKey {
   }
 }
 
-function keyInVariable(name: string): string | undefined {
-  const key = process.env[name];
+function keyInVariable(variables: NodeJS.ProcessEnv, name: string): string | undefined {
+  const key = variables[name];
   return key ? checked(key, name) : undefined;
 }
 
