@@ -4,6 +4,8 @@ import RandExp from "randexp";
 import { compileSchema } from "../../gateway/schema-compiler.ts";
 import { isWithinName, joinName } from "../../model/dotted.ts";
 import { approximate, asArray, asObject, type Json, type JsonObject, listOf, own } from "../../model/json.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { fillPath, fillQuery } from "../../model/request-path.ts";
 import { selfContained, unwrap } from "../../model/schema-refs.ts";
 import type { Tool } from "../../policy/catalog.ts";
 
@@ -54,7 +56,18 @@ export function valuesAt(tool: Tool, name: string, preferred: Json[] = []): Json
 export function argumentsWith(tool: Tool, leaves: Leaves): JsonObject | undefined {
   const root = rootOf(tool);
   const args = objectFor(root, resolved(root, root), "", leaves, 0);
-  return takes(tool, "", args) ? args : undefined;
+  return takes(tool, "", args) && fitsRequest(tool, args) ? args : undefined;
+}
+
+/** An HTTP operation also refuses what its URL could not carry. */
+function fitsRequest({ spec: { request } }: Tool, args: JsonObject): boolean {
+  try {
+    if (request) for (const fill of [fillPath, fillQuery]) fill(request, args);
+    return true;
+  } catch (error) {
+    if (error instanceof Refusal) return false;
+    throw error;
+  }
 }
 
 function rootOf({ definition }: Tool): JsonObject {
