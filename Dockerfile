@@ -14,7 +14,7 @@ COPY --from=build /source/dist dist
 COPY --from=build /source/schema schema
 COPY --from=build /source/profiles profiles
 COPY --from=build /source/examples examples
-RUN ln -s /opt/remit/dist/cli/main.js /usr/local/bin/remit \
+RUN ln -s /opt/remit/dist/bin/remit.js /usr/local/bin/remit \
   && install -d -o node -g node -m 700 /var/lib/remit
 
 USER node

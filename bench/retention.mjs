@@ -9,7 +9,7 @@ import { State } from "../dist/deployment/state.js";
 const RECORDS = Number(process.argv[2] ?? 1_000_000);
 const PER_BLOCK = 10;
 const PER_CHECKPOINT = 500;
-const CLI = join(import.meta.dirname, "../dist/cli/main.js");
+const CLI = join(import.meta.dirname, "../dist/bin/remit.js");
 const REPORT_PEAK =
   "data:text/javascript,process.on('exit',()=>console.error(process.resourceUsage().maxRSS))";
 

@@ -8,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { stringify } from "yaml";
 
-const CLI = fileURLToPath(new URL("../dist/cli/main.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../dist/bin/remit.js", import.meta.url));
 
 /** Declares all that the fixture has, so that only the step's `allow` differs between runs. */
 function configFor({ url, toolNames }, allow) {

@@ -17,7 +17,7 @@ const scratch = mkdtempSync(join(tmpdir(), "remit-test-"));
 afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 function demo(root: string, args: string[], env = {}) {
-  return spawnSync(process.execPath, [resolve(root, "dist/cli/main.js"), "demo", ...args], {
+  return spawnSync(process.execPath, [resolve(root, "dist/bin/remit.js"), "demo", ...args], {
     encoding: "utf8",
     env: { ...process.env, ...env },
   });

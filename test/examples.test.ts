@@ -16,7 +16,7 @@ test("the filesystem example goes as its README says", async () => {
     PATH: resolve("node_modules/.bin") + delimiter + process.env.PATH,
     REMIT_STATE: join(scratch, "state"),
   };
-  const remit = ["dist/cli/main.js", "--config", join(folder, "remit.yaml")];
+  const remit = ["dist/bin/remit.js", "--config", join(folder, "remit.yaml")];
   const node = async (args: string[], more = {}) =>
     (await promisify(execFile)(process.execPath, args, { env: { ...env, ...more } })).stdout.trim();
 

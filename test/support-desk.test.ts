@@ -60,7 +60,7 @@ test.skipIf(!POSTGRES_BIN)(
       DATABASE_URL: cluster.url.replace("remit@", "desk_reader:only-for-this-example@"),
       BILLING_KEY: "any-made-up-key",
     };
-    const remit = ["dist/cli/main.js", "--config", join(folder, "remit.yaml")];
+    const remit = ["dist/bin/remit.js", "--config", join(folder, "remit.yaml")];
     const node = async (args, more = {}) =>
       (await promisify(execFile)(process.execPath, args, { env: { ...env, ...more } })).stdout.trim();
 

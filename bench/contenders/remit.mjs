@@ -11,7 +11,7 @@ import { ACCOUNT, openSession } from "../harness/session.mjs";
 import { echoTools } from "../servers/echo.mjs";
 import { AGENT, remitConfig, USER } from "./remit-config.mjs";
 
-const cli = projectFile("dist/cli/main.js");
+const cli = projectFile("dist/bin/remit.js");
 
 /** Starts `remit serve` with default settings and a new state folder, and plays its orchestrator. */
 export async function startRemit(

@@ -7,7 +7,7 @@ import { stringify } from "yaml";
 import { defer } from "../harness/cleanup.mjs";
 import { report } from "../harness/report.mjs";
 
-const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../../dist/bin/remit.js", import.meta.url));
 const TELL_CPU = `data:text/javascript,process.on("exit", () => console.error(JSON.stringify(process.cpuUsage())))`;
 const AGENTS = 100;
 const SERVERS = 50;

@@ -40,7 +40,7 @@ function startRemit(url) {
     agents: { bench: { steps: { read: { allow: { "db.query": { tables: ["public.orders"] } } } } } },
   };
   writeFileSync(config, JSON.stringify(spec));
-  const args = [projectFile("dist/cli/main.js"), "--config", config, "stdio", "--agent", "bench"];
+  const args = [projectFile("dist/bin/remit.js"), "--config", config, "stdio", "--agent", "bench"];
   return startStdio(args, { PATH: process.env.PATH, REMIT_STATE: join(folder, "state") });
 }
 

@@ -52,7 +52,7 @@ export async function run({ rounds }) {
   const config = join(folder, "remit.yaml");
   writeFileSync(config, JSON.stringify(remitConfig(upstream, echoTools(TOOLS))));
   const env = { PATH: process.env.PATH, REMIT_STATE: join(folder, "state") };
-  const remit = [projectFile("dist/cli/main.js"), "--config", config];
+  const remit = [projectFile("dist/bin/remit.js"), "--config", config];
   execFileSync(process.execPath, [...remit, "pin"], { env });
   const hosted = [...remit, "stdio", "--agent", AGENT, "--input", "account=a"];
 

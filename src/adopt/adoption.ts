@@ -1,4 +1,5 @@
 /** Points the client at Remit, and back. What that takes is kept in the state folder, since entries hold secrets. */
+
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -7,11 +8,12 @@ import { OWNER_ONLY } from "../config/stored-secrets.ts";
 import { readTextFile, writeTextFile } from "../config/text-file.ts";
 import { sha256 } from "../model/ids.ts";
 import { canonicalJson, type Json } from "../model/json.ts";
+import { packageFile } from "../model/package-file.ts";
 import { ClientFile, type Entry } from "./client-file.ts";
 import { AGENT } from "./draft.ts";
 import { unusedName } from "./outcome.ts";
 
-const MAIN = fileURLToPath(new URL("../cli/main.js", import.meta.url));
+const MAIN = fileURLToPath(packageFile("dist/bin/remit.js"));
 
 export interface Adoption {
   clientFile: string;

@@ -1,7 +1,7 @@
 /** From a client's entries to servers as remit.yaml writes them. */
 import { isAbsolute, resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { readTextFile } from "../config/text-file.ts";
 import { validate } from "../config/validate.ts";
 import { listSome } from "../model/text.ts";

@@ -1,12 +1,14 @@
 /** What is known about popular servers, whose own annotations mislead. The data is in profiles/. */
+
 import { readdirSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { parse } from "yaml";
-import { z } from "zod";
+import * as z from "zod";
 import { constraint } from "../config/rule-schema.ts";
 import { toolSchema } from "../config/schema.ts";
+import { packageFile } from "../model/package-file.ts";
 
-const FOLDER = new URL("../../profiles/", import.meta.url);
+const FOLDER = packageFile("profiles/");
 
 const profileSchema = z.strictObject({
   packages: z.array(z.string()),

@@ -1,7 +1,7 @@
 /** What `agent-remit/verify` asks. The token in question is the request's bearer. */
 
 import type { IncomingMessage } from "node:http";
-import { z } from "zod";
+import * as z from "zod";
 import { readRequest } from "../broker/requests.ts";
 import type { Deployment } from "../deployment/deployment.ts";
 import { Rejection } from "../gateway/authenticate.ts";

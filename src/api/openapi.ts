@@ -1,6 +1,6 @@
 /** The table of routes as an OpenAPI 3.1 document. */
 import { STATUS_CODES } from "node:http";
-import { z } from "zod";
+import * as z from "zod";
 import { IMPLEMENTATION } from "../model/protocol.ts";
 import { BEARERS_BY_ACCESS, type Bearer } from "./access.ts";
 import { problemReply } from "./replies.ts";

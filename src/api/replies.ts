@@ -1,5 +1,5 @@
 /** The replies that several routes share. The compiler holds each handler to its schema. */
-import { z } from "zod";
+import * as z from "zod";
 import { scalar } from "../config/values.ts";
 import { OPEN_STATES } from "../model/plan.ts";
 

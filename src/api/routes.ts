@@ -1,5 +1,5 @@
 /** Every route of the API, by topic. Anything that is not here is refused. */
-import { z } from "zod";
+import * as z from "zod";
 import { describeApi } from "./openapi.ts";
 import { type Route, route } from "./route.ts";
 import { GRANT_ROUTES } from "./routes/grants.ts";

@@ -1,6 +1,6 @@
 /** What an orchestrator or an operator may ask, whichever door it comes through. */
 
-import { z } from "zod";
+import * as z from "zod";
 import { allowSchema } from "../config/rule-schema.ts";
 import { budgetSchema } from "../config/schema.ts";
 import { validate } from "../config/validate.ts";

@@ -1,5 +1,5 @@
 /** What must stay true of the file. `remit check` fails where it is not. */
-import { z } from "zod";
+import * as z from "zod";
 import { count, currency, money, name, oneOrMore, section, text } from "./values.ts";
 
 const spans = <Amount extends z.ZodType>(amount: Amount) =>

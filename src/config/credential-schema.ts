@@ -1,5 +1,5 @@
 /** The parts of remit.yaml that say where secrets come from, and as whom Remit calls a server. */
-import { z } from "zod";
+import * as z from "zod";
 import { duration, section, text } from "./values.ts";
 
 /** YamlFile keeps these as they were typed, so an editor must not mark 8080 or true. */

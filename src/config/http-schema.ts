@@ -1,5 +1,5 @@
 /** The parts of remit.yaml that describe `http` and `fetch` servers. */
-import { z } from "zod";
+import * as z from "zod";
 import type { JsonObject } from "../model/json.ts";
 import { HTTP_METHODS } from "../model/operation.ts";
 import { hostPattern, positiveCount, text } from "./values.ts";

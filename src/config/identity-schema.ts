@@ -1,5 +1,5 @@
 /** The parts of remit.yaml that say how callers prove who they are. */
-import { z } from "zod";
+import * as z from "zod";
 import { isPrivateTransport } from "../model/hosts.ts";
 import { identifier } from "./policy-schema.ts";
 import { duration, name, section, text } from "./values.ts";

@@ -1,6 +1,6 @@
 /** remit.lock: each declared tool's definition, as it was when a person last accepted it. */
 
-import { z } from "zod";
+import * as z from "zod";
 import { serverOf } from "../model/grant.ts";
 import { canonicalJson, type JsonObject, parseJson, prettyJson } from "../model/json.ts";
 import { ABOUT_SERVER } from "../model/protocol.ts";

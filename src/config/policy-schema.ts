@@ -1,5 +1,5 @@
 /** The keys for objects, and for the policies that decide on them. */
-import { z } from "zod";
+import * as z from "zod";
 import { duration, name, scalar, section, text } from "./values.ts";
 
 export const LAYERS = ["user", "agent", "tool"] as const;

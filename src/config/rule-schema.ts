@@ -1,5 +1,5 @@
 /** `allow`, as a step and a request for a narrower grant both write it. */
-import { z } from "zod";
+import * as z from "zod";
 import { count, duration, money, name, numeric, oneOrMore, positiveCount, scalar, text } from "./values.ts";
 
 const values = z.union([scalar, z.array(scalar).min(1)]);

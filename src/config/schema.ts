@@ -1,6 +1,6 @@
 /** The shape of remit.yaml. The JSON Schema for editors is generated from it. */
 
-import { z } from "zod";
+import * as z from "zod";
 import { DEFAULT_LIMITS } from "../model/limits.ts";
 import { assertionSchema } from "./assertion-schema.ts";
 import { credentialKeys, programText, secrets, sideKeys } from "./credential-schema.ts";

@@ -1,5 +1,5 @@
 /** An agent's `screen` and `anomalies`. */
-import { z } from "zod";
+import * as z from "zod";
 import { MINUTE_MS, SECOND_MS } from "../model/time.ts";
 import { approval } from "./rule-schema.ts";
 import { duration, positiveCount, text } from "./values.ts";

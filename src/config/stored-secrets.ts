@@ -1,7 +1,7 @@
 /** Values for `${NAME}` that are kept in the state folder, where no path argument reaches. */
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { ConfigError } from "./problems.ts";
 import { readTextFile, writeTextFile } from "./text-file.ts";
 import type { Variables } from "./variables.ts";

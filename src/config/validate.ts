@@ -1,5 +1,5 @@
 /** Checks data against a zod schema, and says in plain words what is wrong. */
-import { z } from "zod";
+import * as z from "zod";
 import { isNumeric, isObject, stringifyJson } from "../model/json.ts";
 import { shorten } from "../model/text.ts";
 import { type Path, type Report, suggest } from "./problems.ts";

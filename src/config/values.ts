@@ -1,6 +1,6 @@
 /** The small values that the file's sections share. */
 
-import { z } from "zod";
+import * as z from "zod";
 import { normalHostPattern } from "../model/hosts.ts";
 import { ExactNumber } from "../model/json.ts";
 import { moneyUnits } from "../model/meters.ts";

@@ -2,7 +2,7 @@
 import { createReadStream, createWriteStream } from "node:fs";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
-import { z } from "zod";
+import * as z from "zod";
 import type { Block } from "../model/records.ts";
 import { StoreError } from "../store/store.ts";
 import type { BlockSource } from "./cut.ts";

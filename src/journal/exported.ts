@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { RequestError } from "../model/request-error.ts";
 import { rfc3339 } from "../model/time.ts";
 import { now } from "../store/clock.ts";

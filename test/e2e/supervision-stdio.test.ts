@@ -65,7 +65,7 @@ describe.skipIf(process.platform === "win32")("Remit and its stubborn servers en
     onCleanup(() => closeSync(input));
     const startRemit = `const stdio = [fs.openSync("input", "r"), "inherit", "ignore"];
       console.error(String(child_process.spawn(process.execPath, process.argv.slice(1), { stdio }).pid));`;
-    const cli = join(import.meta.dirname, "../../dist/cli/main.js");
+    const cli = join(import.meta.dirname, "../../dist/bin/remit.js");
     const parent = new NodeProcess(["-e", startRemit, cli, ...STDIO], {
       cwd: project.folder,
       env: project.env,

@@ -8,7 +8,7 @@ import { expect } from "vitest";
 import { dump, storeVariables } from "./postgres.ts";
 import { NodeProcess, parseJsonLines, tempFolder } from "./resources.ts";
 
-export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const CLI = fileURLToPath(new URL("../../dist/bin/remit.js", import.meta.url));
 
 export interface ProjectOptions {
   /** Further files, by path within the project. */

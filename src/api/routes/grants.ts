@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Asker } from "../../broker/delegations.ts";
 import { manifestRequest } from "../../broker/requests.ts";
 import { authorizationDetails } from "../../broker/tokens.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { readRequest } from "../../broker/requests.ts";
 import { findBlocks } from "../../journal/query.ts";
 import { verifyJournal } from "../../journal/verify.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { claimFor, earlierReply } from "../../broker/once.ts";
 import { readRequest, revocationRequest, rotationRequest } from "../../broker/requests.ts";
 import { listRevocations, restore, revoke } from "../../broker/revocations.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { attest, cancelPlan, findPlan, submitSignature } from "../../broker/approvals/decide.ts";
 import { viewPlan } from "../../broker/approvals/view.ts";
 import { confirmRequest, declineRequest, readRequest, signatureRequest } from "../../broker/requests.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Petition } from "../../broker/broker.ts";
 import { capabilityRequest, renewRequest, startRequest, stepRequest } from "../../broker/requests.ts";
 import { scalar } from "../../config/values.ts";

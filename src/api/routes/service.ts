@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { remoteResource } from "../../mcp/remote-resource.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { texts } from "../replies.ts";

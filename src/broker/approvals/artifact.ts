@@ -1,6 +1,6 @@
 /** An approval as a signed artifact: approver, plan hash, time and decision, under the approver's own key. */
 import { errors, importJWK, jwtVerify } from "jose";
-import { z } from "zod";
+import * as z from "zod";
 import type { Decision } from "../../model/approval.ts";
 import { RequestError } from "../../model/request-error.ts";
 import { messageOf } from "../../model/text.ts";

@@ -1,5 +1,5 @@
 /** A plan with its signatures, as a file that can be checked with no server and no state. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Decision } from "../../model/approval.ts";
 import { hashOfPlan, type Plan } from "../../model/plan.ts";
 import { RequestError } from "../../model/request-error.ts";

@@ -1,5 +1,5 @@
 /** What an exchanged token may do: its grant's permits on one server, or less where that is asked for. */
-import { z } from "zod";
+import * as z from "zod";
 import { allLabels } from "../../config/label-references.ts";
 import { allowSchema } from "../../config/rule-schema.ts";
 import { type Grant, type Inputs, serverOf } from "../../model/grant.ts";

@@ -14,11 +14,12 @@ import type { IssuedGrant } from "../../broker/broker.ts";
 import type { Principal } from "../../broker/tokens.ts";
 import type { Deployment } from "../../deployment/deployment.ts";
 import { Node } from "../../deployment/node.ts";
+import { packageFile } from "../../model/package-file.ts";
 import type { Plan } from "../../model/plan.ts";
 import { IMPLEMENTATION } from "../../model/protocol.ts";
 import { MINUTE_MS } from "../../model/time.ts";
 
-const SHOP = new URL("../../../examples/shop/", import.meta.url);
+const SHOP = packageFile("examples/shop/");
 
 export const ORCHESTRATOR: Principal = { role: "agent", name: "refunds" };
 export const OPERATOR: Principal = { role: "operator", name: "on-call" };

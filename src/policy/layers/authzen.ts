@@ -1,7 +1,7 @@
 /** An outside decision point, asked through OpenID AuthZEN Authorization API 1.0. */
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
-import { z } from "zod";
+import * as z from "zod";
 import type { DecisionPointTarget } from "../../config/decision-points.ts";
 import type { LayerName } from "../../config/policy-schema.ts";
 import { messageOf, shorten } from "../../model/text.ts";

@@ -1,5 +1,5 @@
 /** Obligations as a Cedar annotation or an outside decision point words them. */
-import { z } from "zod";
+import * as z from "zod";
 import { duration } from "../../config/values.ts";
 import { exceptionRules } from "../rule.ts";
 import type { Obligations } from "./question.ts";

@@ -14,6 +14,7 @@ export class Verifier {
   readonly #faults = new LRUCache<string, string[], Confinement>({
     max: 1000,
     ttl: TRUSTED_MS,
+    ttlResolution: 0,
     ignoreFetchAbort: true,
     fetchMethod: async (_shape, _stale, { context, options }) => {
       const faults = await this.#findFaults(context);
