@@ -5,6 +5,7 @@ import { POSTGRES_BIN } from "./test/support/postgres.ts";
 const ON_BOTH_STORES = [
   "test/store/*.test.ts",
   "test/identity/callers.test.ts",
+  "test/review/tighten-workflows.test.ts",
   "test/verify/*.test.ts",
   "test/e2e/{apply,operations}.test.ts",
   "test/e2e/{archive,backup,master-key}.test.ts",

@@ -28,6 +28,10 @@ function examples(...lines: string[]): string {
 
 const userOption = new Option("--user <id>", "use this user's own credential, where a server takes those");
 const tenantOption = new Option("--tenant <id>", "the tenant of a user who is not in the file");
+const sinceOption = new Option(
+  "--since <time>",
+  "read the journal from a date, a time, or how long ago",
+).argParser(readTime("first"));
 const sideOption = new Option("--for <side>", "the login written under this key").choices([
   "reads",
   "writes",
@@ -333,6 +337,9 @@ program
   .description("say what a change widens and what it narrows; exit 1 if it widens")
   .argument("<old>", "a file, a git revision, or REVISION:PATH")
   .argument("[new]", "likewise (default: the configuration as it is now)")
+  .option("--no-journal", "do not replay the journal, where there is one")
+  .addOption(sinceOption)
+  .option("--calls <count>", "how many decision ids to list for each kind of change", readCount, 5)
   .addHelpText("after", examples("diff origin/main", "diff old.yaml remit.yaml"))
   .action(run(async () => (await import("./commands/diff.ts")).diff));
 
@@ -344,6 +351,17 @@ program
   .option("--agent <name>", "only this agent")
   .addHelpText("after", examples("drill", "drill --format junit > drill.xml"))
   .action(run(async () => (await import("./commands/drill.ts")).drill));
+
+program
+  .command("tighten")
+  .description("from the journal, propose the smaller configuration that would have done")
+  .option("--agent <name>", "only this agent")
+  .addOption(sinceOption)
+  .option("--min-runs <count>", "the fewest runs that a change may rest on", readCount, 30)
+  .option("--headroom <percent>", "how far above the highest observed use a limit stays", readCount, 50)
+  .option("--write", "change the files")
+  .addHelpText("after", examples("tighten --since 30d > tighten.patch", "tighten --write"))
+  .action(run(async () => (await import("./commands/tighten.ts")).tighten));
 
 const audit = program
   .command("audit")

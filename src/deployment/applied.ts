@@ -25,7 +25,11 @@ export interface Version {
 /** The applied version, if there is one. Its relative paths start from `folder`. */
 export async function readApplied(settings: SettingStore, folder: string): Promise<Version | undefined> {
   const id = await settings.get("applied");
-  if (id === undefined) return undefined;
+  return id === undefined ? undefined : readVersion(settings, id, folder);
+}
+
+/** A version that has run, from the store's copy. */
+export async function readVersion(settings: SettingStore, id: string, folder: string): Promise<Version> {
   const content = (await settings.policy(id)) ?? "";
   if (contentId("pol", content) !== id) throw new StoreError(`The store's copy of ${id} is damaged.`);
   const { main, files, pins } = parseJson(content, 512) as unknown as Content;

@@ -263,6 +263,8 @@ export interface JournalStore {
 }
 
 export interface RetentionStore {
+  /** The journal's newest block, or 0. */
+  lastBlock(): Promise<number>;
   dropBlocks(through: number): Promise<void>;
   /** With their grants, plans, labels, meters, artifacts and found objects. Returns how many runs went. */
   dropRuns(endedBeforeMs: number): Promise<number>;

@@ -10,6 +10,12 @@ const PAUSE_MS = 5;
 export class SqlRetention implements RetentionStore {
   constructor(private readonly engine: Engine) {}
 
+  async lastBlock(): Promise<number> {
+    return Number(
+      (await this.engine.get<{ seq: number | null }>("SELECT max(seq) AS seq FROM journal"))?.seq ?? 0,
+    );
+  }
+
   async dropBlocks(through: number): Promise<void> {
     const sql = `DELETE FROM journal WHERE seq IN (SELECT seq FROM journal WHERE seq <= ? ORDER BY seq LIMIT ${PAGE})`;
     while (
