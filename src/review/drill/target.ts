@@ -31,7 +31,7 @@ export class Target implements Sample {
     readonly inputs: Inputs,
   ) {
     this.agent = policy.agent(actor.agent);
-    if (tool.kind !== "tool") throw new Inconclusive(`a drill calls tools, and this is a ${tool.kind}`);
+    if (tool.kind !== "tool") throw new Inconclusive(`a drill calls tools, not ${tool.kind}s`);
     if (!tool.definition) throw new Inconclusive("it is not pinned");
     this.permit = this.#grantedPermit();
     if (this.permit.preview_only) throw new Inconclusive("it only previews, so no call reaches its server");
