@@ -19,6 +19,21 @@ export function lifeMsUnder(rules: ApprovalRule[]): number {
   return rules.length > 0 ? Math.min(...rules.map(({ ttl_ms }) => ttl_ms)) : DAY_MS;
 }
 
+const ANNOUNCED = [
+  "plan",
+  "hash",
+  "state",
+  "run",
+  "agent",
+  "user",
+  "tenant",
+  "step",
+  "tool",
+  "cost",
+  "needs",
+  "expires_at",
+] as const;
+
 /** Judges plans' decisions, and stores each change with its records, grants and notices. */
 export class PlanBook {
   constructor(
@@ -129,40 +144,13 @@ export class PlanBook {
 
   /** A notice leaves Remit, so it carries no argument and nothing that a tool returned. */
   #notices(plan: Plan): Notice[] {
-    const {
-      plan: id,
-      hash,
-      state,
-      run,
-      agent,
-      user,
-      tenant,
-      step,
-      tool,
-      cost,
-      needs,
-      expires_at,
-      objects,
-      decisions,
-    } = viewPlan(plan);
-    const decided_by = decisions.map(({ by }) => by);
+    const view = viewPlan(plan);
     const data = {
-      plan: id,
-      hash,
-      state,
-      run,
-      agent,
-      user,
-      tenant,
-      step,
-      tool,
-      cost,
-      objects: objects?.length,
-      needs,
-      decided_by,
-      expires_at,
+      ...Object.fromEntries(ANNOUNCED.map((key) => [key, view[key]])),
+      objects: view.objects?.length,
+      decided_by: view.decisions.map(({ by }) => by),
     };
-    const body = stringifyJson({ type: `plan.${state}`, timestamp: rfc3339(now()), data });
+    const body = stringifyJson({ type: `plan.${view.state}`, timestamp: rfc3339(now()), data });
     return Object.keys(this.spec.notify).map((target) => ({ id: newId("msg"), target, body }));
   }
 }
