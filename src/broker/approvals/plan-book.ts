@@ -19,7 +19,7 @@ export function lifeMsUnder(rules: ApprovalRule[]): number {
   return rules.length > 0 ? Math.min(...rules.map(({ ttl_ms }) => ttl_ms)) : DAY_MS;
 }
 
-const ANNOUNCED = [
+const NOTICE_FIELDS = [
   "plan",
   "hash",
   "state",
@@ -146,7 +146,7 @@ export class PlanBook {
   #notices(plan: Plan): Notice[] {
     const view = viewPlan(plan);
     const data = {
-      ...Object.fromEntries(ANNOUNCED.map((key) => [key, view[key]])),
+      ...Object.fromEntries(NOTICE_FIELDS.map((key) => [key, view[key]])),
       objects: view.objects?.length,
       decided_by: view.decisions.map(({ by }) => by),
     };
