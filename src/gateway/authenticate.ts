@@ -17,11 +17,14 @@ export class Rejection {
   ) {}
 }
 
+/** The end of the signature. Hashing a whole token for each look-up costs far more than comparing it. */
+const keyOf = (token: string): string => token.slice(-32);
+
 /** Turns tokens into capabilities. A signature is checked once; whether the grant is live, on every call. */
 export class Authenticator {
-  readonly #verified = new LRUCache<string, Capability>({
+  readonly #verified = new LRUCache<string, { token: string; capability: Capability }>({
     maxSize: 32 * 1024 * 1024,
-    sizeCalculation: (_capability, token) => token.length + 1024,
+    sizeCalculation: ({ token }) => token.length + 1024,
   });
 
   constructor(
@@ -32,8 +35,8 @@ export class Authenticator {
   ) {}
 
   known(token: string): Capability | undefined {
-    const capability = this.#verified.get(token);
-    return capability?.policy === this.policy() ? capability : undefined;
+    const seen = this.#verified.get(keyOf(token));
+    return seen?.token === token && seen.capability.policy === this.policy() ? seen.capability : undefined;
   }
 
   async verify(token: string): Promise<Capability | Rejection> {
@@ -43,7 +46,7 @@ export class Authenticator {
       if (!grant)
         throw new Refusal("token_invalid", "the token names no grant.", { reason: "unknown_grant" });
       const capability = await this.load(grant);
-      this.#verified.set(token, capability);
+      this.#verified.set(keyOf(token), { token, capability });
       return capability;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
