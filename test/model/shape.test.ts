@@ -74,7 +74,7 @@ test.each([
   ],
   ["a look-ahead", object({ a: { ...text, pattern: "^(?!x)" } }), { a: "y" }, { a: "x" }],
 ])("%s", (_, inputSchema, good, bad) => {
-  const tool = { listedName: "t", definition: { inputSchema }, shape: new Shape(inputSchema) };
+  const tool = { listedName: "t", spec: {}, definition: { inputSchema }, shape: new Shape(inputSchema) };
   expect(validateArguments(tool, structuredClone(good))).toEqual(good);
   expect(() => validateArguments(tool, bad)).toThrow(expect.objectContaining({ code: "invalid_arguments" }));
 });

@@ -62,7 +62,8 @@ export class Project {
 
   /** Runs `remit ARGS` to its end, whatever its exit status. */
   async cli(...args: string[]) {
-    const command = this.spawn(...args);
+    // A short command ends before optimised code repays its compilation.
+    const command = new NodeProcess(["--no-opt", CLI, ...args], { cwd: this.folder, env: this.env });
     command.child.stdin.end();
     const [status] = await once(command.child, "close");
     return { status, stdout: command.stdout, stderr: command.stderr };
