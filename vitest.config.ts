@@ -3,10 +3,16 @@ import { POSTGRES_BIN } from "./test/support/postgres.ts";
 
 const { FULL } = process.env;
 
-/** What runs a second time, on PostgreSQL. */
-const ON_BOTH_STORES = FULL
-  ? ["test/{store,e2e,identity,credentials,verify}/*.test.ts", "test/review/tighten.test.ts"]
-  : ["test/store/*.test.ts", "test/e2e/{budgets,labels,previews}.test.ts"];
+/** What depends on the store runs a second time, on PostgreSQL. */
+const ON_BOTH_STORES = ["test/store/*.test.ts", "test/e2e/{budgets,labels,previews}.test.ts"];
+const MORE_ON_BOTH = [
+  "test/identity/callers.test.ts",
+  "test/review/tighten-workflows.test.ts",
+  "test/verify/*.test.ts",
+  "test/e2e/{apply,archive,backup,master-key,operations}.test.ts",
+  "test/e2e/{approvals,delegation,grants,journal,keys}.test.ts",
+  "test/e2e/{notices,recipients,releases,revocation,standing,store,tasks}.test.ts",
+];
 
 /** Long replays of outside data, which would take CI past ten minutes. */
 const LONG = FULL ? [] : ["test/e2e/tau-retail.test.ts", "test/review/tighten-retail.test.ts"];
@@ -28,7 +34,7 @@ export default defineConfig({
         test: {
           ...shared,
           name: "postgres",
-          include: POSTGRES_BIN ? [CLUSTER, ...ON_BOTH_STORES] : [],
+          include: POSTGRES_BIN ? [CLUSTER, ...ON_BOTH_STORES, ...(FULL ? MORE_ON_BOTH : [])] : [],
           env: { TEST_STORE: "postgres" },
         },
       },
