@@ -1,9 +1,11 @@
 /** What a grant shows. Hiding is a courtesy to the model; the pipeline checks each call by itself. */
 import { listedValues } from "../model/constraint.ts";
+import type { SealedScope } from "../model/grant.ts";
 import { asObject, type JsonObject } from "../model/json.ts";
 import { type JournalRecord, toolsetId } from "../model/records.ts";
-import type { Permit } from "../model/scope.ts";
+import { isCurrent, type Permit } from "../model/scope.ts";
 import type { Tool } from "../policy/catalog.ts";
+import type { Policy } from "../policy/policy.ts";
 import type { Upstreams } from "../upstreams/upstreams.ts";
 import type { Capability, View } from "./capability.ts";
 import { isAsPinned } from "./drift.ts";
@@ -68,16 +70,55 @@ export function viewOf(
 ): View {
   const { view: last, grant, scope } = capability;
   if (last && nowMs < last.untilMs && last.generation === upstreams.generation) return last;
-  const visible = visibleTools(capability, upstreams, nowMs);
-  const tools = visible.map(({ tool }) => tool.id);
-  const id = toolsetId(tools);
+  const { id, tools, untilAgeMs } = toolsetOf(capability, upstreams, nowMs);
   if (tools.length !== scope.permits.size && id !== last?.id) {
     record({ kind: "tools", run: grant.run, grant: grant.id, visible: id, tools });
   }
-  const untilMs = visible.reduce(
-    (first, { permit }) => Math.min(first, grant.issuedAt + permit.ttl_ms),
-    Infinity,
-  );
-  capability.view = { id, untilMs, generation: upstreams.generation };
+  capability.view = { id, untilMs: grant.issuedAt + untilAgeMs, generation: upstreams.generation };
   return capability.view;
+}
+
+interface Toolset {
+  id: string;
+  tools: string[];
+  /** The ages of a grant for which it holds. */
+  fromAgeMs: number;
+  untilAgeMs: number;
+  madeAtMs: number;
+  policy: Policy;
+  generation: number;
+}
+
+/** Briefly, because a constraint can depend on the time. */
+const SHARED_MS = 1000;
+const recentToolsets = new WeakMap<SealedScope, Toolset[]>();
+
+/** Grants of one scope share this work, which grows with the number of tools. */
+function toolsetOf(capability: Capability, upstreams: Upstreams, nowMs: number): Toolset {
+  const { grant, scope, policy, standing } = capability;
+  const { generation } = upstreams;
+  const ageMs = nowMs - grant.issuedAt;
+  const isTypical = standing.revokedServers.length === 0;
+  const recent = (recentToolsets.get(scope) ?? []).filter(
+    (each) => each.policy === policy && each.generation === generation && nowMs - each.madeAtMs < SHARED_MS,
+  );
+  const shared = isTypical && recent.find((each) => each.fromAgeMs <= ageMs && ageMs < each.untilAgeMs);
+  if (shared) return shared;
+
+  const tools = visibleTools(capability, upstreams, nowMs).map(({ tool }) => tool.id);
+  const made = {
+    id: toolsetId(tools),
+    tools,
+    fromAgeMs: -Infinity,
+    untilAgeMs: Infinity,
+    madeAtMs: nowMs,
+    policy,
+    generation,
+  };
+  for (const permit of scope.permits.values()) {
+    if (isCurrent(permit, ageMs)) made.untilAgeMs = Math.min(made.untilAgeMs, permit.ttl_ms);
+    else made.fromAgeMs = Math.max(made.fromAgeMs, permit.ttl_ms);
+  }
+  if (isTypical) recentToolsets.set(scope, [...recent, made]);
+  return made;
 }
