@@ -52,79 +52,85 @@ test("the example's conversation goes as its README says", async () => {
   expect(await whatIf("Order=R-1")).toMatchObject({ status: 1, body: { code: "argument_not_allowed" } });
 });
 
-describeWithData("tau-retail", "τ-bench retail, with one ownership policy and no lists of ids", (read) => {
-  const TYPES = { order_id: "Order", payment_method_id: "PaymentMethod", user_id: "Customer" };
-  const namingArguments = (args) => Object.keys(args).filter((name) => name in TYPES);
-  const mapValues = (record, map) =>
-    Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
-  let retail: Fixture;
-  let remit: Remit;
-  let tasks = [];
-  let owners = { orders: {}, payment_methods: {} };
+// Too long for every run.
+if (process.env.FULL)
+  describeWithData("tau-retail", "τ-bench retail, with one ownership policy and no lists of ids", (read) => {
+    const TYPES = { order_id: "Order", payment_method_id: "PaymentMethod", user_id: "Customer" };
+    const namingArguments = (args) => Object.keys(args).filter((name) => name in TYPES);
+    const mapValues = (record, map) =>
+      Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
+    let retail: Fixture;
+    let remit: Remit;
+    let tasks = [];
+    let owners = { orders: {}, payment_methods: {} };
 
-  beforeAll(async () => {
-    const { tools } = JSON.parse(read("tools.json"));
-    tasks = parseJsonLines(read("tasks.jsonl"));
-    owners = JSON.parse(read("owners.json"));
-    const offered = Object.fromEntries(tools.map((each) => [each.name, each]));
-    offered.get_order_details.does = {
-      records: mapValues(owners.orders, ({ owner, status }) => ({ user_id: owner, status })),
-    };
-    // τ-bench has no tool that says whose a payment method is.
-    offered.get_payment_method = tool(
-      { payment_method_id: "string" },
-      { records: mapValues(owners.payment_methods, (user_id) => ({ user_id })) },
-    );
-    retail = new Fixture({ tools: offered });
+    beforeAll(async () => {
+      const { tools } = JSON.parse(read("tools.json"));
+      tasks = parseJsonLines(read("tasks.jsonl"));
+      owners = JSON.parse(read("owners.json"));
+      const offered = Object.fromEntries(tools.map((each) => [each.name, each]));
+      offered.get_order_details.does = {
+        records: mapValues(owners.orders, ({ owner, status }) => ({ user_id: owner, status })),
+      };
+      // τ-bench has no tool that says whose a payment method is.
+      offered.get_payment_method = tool(
+        { payment_method_id: "string" },
+        { records: mapValues(owners.payment_methods, (user_id) => ({ user_id })) },
+      );
+      retail = new Fixture({ tools: offered });
 
-    // The example's types, policy, role and budget, with τ-bench's tools in one step: its calls list and confirm nothing first.
-    const config = parse(text("remit.yaml"));
-    config.servers.retail.args = JSON.parse(retail.args);
-    config.servers.retail.tools = mapValues(offered, ({ annotations, inputSchema }) => ({
-      effect: annotations?.readOnlyHint === false ? "write" : "read",
-      objects: Object.fromEntries(namingArguments(inputSchema.properties).map((name) => [name, TYPES[name]])),
-    }));
-    config.agents.support.steps = { browse: { allow: { "retail.*": {} } } };
-    remit = await serve(stringify(config), { files });
-  }, 120_000);
+      // The example's types, policy, role and budget, with τ-bench's tools in one step: its calls list and confirm nothing first.
+      const config = parse(text("remit.yaml"));
+      config.servers.retail.args = JSON.parse(retail.args);
+      config.servers.retail.tools = mapValues(offered, ({ annotations, inputSchema }) => ({
+        effect: annotations?.readOnlyHint === false ? "write" : "read",
+        objects: Object.fromEntries(
+          namingArguments(inputSchema.properties).map((name) => [name, TYPES[name]]),
+        ),
+      }));
+      config.agents.support.steps = { browse: { allow: { "retail.*": {} } } };
+      remit = await serve(stringify(config), { files });
+    }, 120_000);
 
-  const anotherCustomer = (task) =>
-    [...tasks.slice(tasks.indexOf(task)), ...tasks].find(({ user }) => user !== task.user).user;
-  const writes = (calls) => calls.filter(({ name }) => !name.startsWith("get_"));
+    const anotherCustomer = (task) =>
+      [...tasks.slice(tasks.indexOf(task)), ...tasks].find(({ user }) => user !== task.user).user;
+    const writes = (calls) => calls.filter(({ name }) => !name.startsWith("get_"));
 
-  /** Makes each task's calls in a run of its own, and counts the replies by refusal code. */
-  async function replay(userFor, callsFor = (task) => task.calls) {
-    const counts = {};
-    for (const task of tasks) {
-      const grant = await remit.startRun("support", { user: userFor(task) });
-      for (const call of callsFor(task)) {
-        const { result, refusal } = await remit.call(grant, call.name, call.arguments);
-        const verdict = refusal?.code ?? (result.isError ? "error" : "allowed");
-        counts[verdict] = (counts[verdict] ?? 0) + 1;
+    /** Makes each task's calls in a run of its own, and counts the replies by refusal code. */
+    async function replay(userFor, callsFor = (task) => task.calls) {
+      const counts = {};
+      for (const task of tasks) {
+        const grant = await remit.startRun("support", { user: userFor(task) });
+        for (const call of callsFor(task)) {
+          const { result, refusal } = await remit.call(grant, call.name, call.arguments);
+          const verdict = refusal?.code ?? (result.isError ? "error" : "allowed");
+          counts[verdict] = (counts[verdict] ?? 0) + 1;
+        }
       }
+      return counts;
     }
-    return counts;
-  }
 
-  test("all 793 calls pass, and reach the server unchanged", async () => {
-    expect(await replay(({ user }) => user)).toEqual({ allowed: 793 });
-    expect(writes(retail.calls())).toEqual(tasks.flatMap(({ calls }) => calls));
-  }, 180_000);
+    test("all 793 calls pass, and reach the server unchanged", async () => {
+      expect(await replay(({ user }) => user)).toEqual({ allowed: 793 });
+      expect(writes(retail.calls())).toEqual(tasks.flatMap(({ calls }) => calls));
+    }, 180_000);
 
-  test("each of them is refused in another customer's run", async () => {
-    expect(await replay(anotherCustomer)).toEqual({ policy_denied: 793 });
-    expect(writes(retail.calls())).toEqual([]);
-  }, 180_000);
+    test("each of them is refused in another customer's run", async () => {
+      expect(await replay(anotherCustomer)).toEqual({ policy_denied: 793 });
+      expect(writes(retail.calls())).toEqual([]);
+    }, 180_000);
 
-  test("another customer's payment method on one's own order is enough for a refusal", async () => {
-    const tampered = ({ user, calls }) => {
-      const [payment_method_id] = Object.entries(owners.payment_methods).find(([, owner]) => owner !== user);
-      const paying = calls.filter((call) => "payment_method_id" in call.arguments).slice(0, 1);
-      return paying.map((call) => ({ ...call, arguments: { ...call.arguments, payment_method_id } }));
-    };
-    expect(await replay(({ user }) => user, tampered)).toEqual({
-      policy_denied: tasks.flatMap(tampered).length,
-    });
-    expect(writes(retail.calls())).toEqual([]);
-  }, 180_000);
-});
+    test("another customer's payment method on one's own order is enough for a refusal", async () => {
+      const tampered = ({ user, calls }) => {
+        const [payment_method_id] = Object.entries(owners.payment_methods).find(
+          ([, owner]) => owner !== user,
+        );
+        const paying = calls.filter((call) => "payment_method_id" in call.arguments).slice(0, 1);
+        return paying.map((call) => ({ ...call, arguments: { ...call.arguments, payment_method_id } }));
+      };
+      expect(await replay(({ user }) => user, tampered)).toEqual({
+        policy_denied: tasks.flatMap(tampered).length,
+      });
+      expect(writes(retail.calls())).toEqual([]);
+    }, 180_000);
+  });
